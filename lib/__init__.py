@@ -1,0 +1,1 @@
+"""The thin layer under the choicelab notebooks: one package per study."""

@@ -1,0 +1,63 @@
+"""What a notebook shows and writes. Users' text stays text in all of it."""
+
+import html
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+from IPython.display import display
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_SIGNED_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
+
+
+def say(*sentences: str) -> None:
+    """Show computed sentences as one paragraph of plain text."""
+    text = " ".join(filter(None, sentences))
+    _show(f"<p>{html.escape(text)}</p>", text)
+
+
+def findings(*points: str) -> None:
+    """Show computed results as a list of plain text. Empty points are left out."""
+    kept = list(filter(None, points))
+    items = "".join(f"<li>{html.escape(point)}</li>" for point in kept)
+    _show(f"<ul>{items}</ul>", "\n".join(f"- {point}" for point in kept))
+
+
+def table(frame: pd.DataFrame, formats: str | Mapping[str, str] = ",.3f") -> None:
+    """Show a table. `formats` is a format spec for all floats, or one per column."""
+    shown = frame.reset_index() if any(frame.index.names) else frame
+    cells = {}
+    for name, column in shown.items():
+        is_float, is_whole = column.dtype.kind == "f", column.dtype.kind in "iu"
+        float_spec = formats if isinstance(formats, str) else ",.3f"
+        spec = float_spec if is_float else "," if is_whole else ""
+        spec = spec if isinstance(formats, str) else formats.get(str(name), spec)
+        cells[name] = ["–" if pd.isna(value) else format(value, spec) for value in column]
+    text = pd.DataFrame(cells)
+    _show(text.to_html(index=False, border=0), text.to_string(index=False))
+
+
+def save_tables(output_dir: str | Path | None, **tables: pd.DataFrame) -> None:
+    """Write each table as `<name>.csv` in `output_dir`; with None, write nothing."""
+    if output_dir is None:
+        return
+    folder = Path(output_dir).expanduser()
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, frame in tables.items():
+        flat = frame.reset_index() if any(frame.index.names) else frame
+        safe = flat.apply(lambda c: c if c.dtype.kind in "biufmM" else c.astype(object).map(_inert))
+        safe.rename(columns=_inert).to_csv(folder / f"{name}.csv", index=False)
+
+
+def _inert(value: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    runs = isinstance(value, str) and _FORMULA.match(value) and not _SIGNED_NUMBER.fullmatch(value)
+    return f"'{value}" if runs else value
+
+
+def _show(markup: str, text: str) -> None:
+    # These classes stop JupyterLab from typesetting "$5 off $20" as a formula.
+    wrapped = f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>'
+    display({"text/html": wrapped, "text/plain": text}, raw=True)

@@ -1,0 +1,110 @@
+"""The theme that every study's figures share."""
+
+import base64
+import io
+import textwrap
+from collections.abc import Hashable, Iterable
+from typing import Any, Literal
+
+import matplotlib as mpl
+from matplotlib import font_manager, ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from noto_cjk_sans_otc import FONT_PATH
+
+# Okabe and Ito's colour-blind safe palette, extended from Paul Tol's muted one.
+BLUE, ORANGE, GREEN, RED, PINK, SKY = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#CC79A7",
+    "#56B4E9",
+)
+PALETTE = [
+    BLUE,
+    ORANGE,
+    GREEN,
+    RED,
+    PINK,
+    SKY,
+    "#332288",
+    "#999933",
+    "#882255",
+    "#44AA99",
+    "#000000",
+]
+GREY = "#767676"
+BASELINE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1.2}
+
+# DejaVu has no Chinese, Japanese or Korean, and users' labels must appear as written.
+font_manager.fontManager.addfont(str(FONT_PATH))
+_CJK_FAMILY = font_manager.FontProperties(fname=str(FONT_PATH)).get_name()
+
+mpl.rcParams.update(
+    {
+        "font.family": ["DejaVu Sans", _CJK_FAMILY],
+        "font.size": 10,
+        "text.parse_math": False,  # "$5 off $20" is an offer, not a formula
+        "figure.titlesize": 12,
+        "figure.titleweight": "bold",
+        "axes.titlesize": 10.5,
+        "axes.titlelocation": "left",
+        "axes.prop_cycle": mpl.cycler(color=PALETTE),
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.edgecolor": GREY,
+        "axes.axisbelow": True,
+        "axes.grid": True,
+        "axes.formatter.useoffset": False,
+        "grid.color": "#ECECEC",
+        "legend.frameon": False,
+        "legend.fontsize": 9,
+    }
+)
+
+
+class Chart(Figure):
+    """A figure that shows itself once, with alt text, when it is a cell's last value."""
+
+    alt = ""
+
+    def png(self) -> bytes:
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png", dpi=110, metadata={"Software": None})
+        return buffer.getvalue()
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
+        bundle = {"image/png": base64.b64encode(self.png()).decode(), "text/plain": self.alt}
+        display(bundle, raw=True, metadata={"image/png": {"alt": self.alt}})
+
+
+def figure(
+    title: str,
+    rows: int = 1,
+    columns: int = 1,
+    *,
+    size: tuple[float, float] = (8.5, 4.2),
+    alt: str = "",
+    **subplot_options: Any,
+) -> tuple[Chart, Any]:
+    """Start a titled figure and its axes. `alt` adds to the title for screen readers."""
+    chart = Chart(figsize=size, layout="constrained")
+    chart.suptitle(textwrap.fill(title, int(size[0] * 9.5)), x=0.01, ha="left")
+    chart.alt = f"{title}. {alt}".strip()
+    return chart, chart.subplots(rows, columns, **subplot_options)
+
+
+def colours(names: Iterable[Hashable]) -> dict[Any, str]:
+    """Give each distinct name a colour, in order of first appearance."""
+    return {name: PALETTE[i % len(PALETTE)] for i, name in enumerate(dict.fromkeys(names))}
+
+
+def log_axis(axes: Axes, which: Literal["x", "y"] = "x") -> None:
+    """Make an axis logarithmic with plain tick labels: the default ones need math text."""
+    axes.set(**{f"{which}scale": "log"})
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    axis.set_major_formatter(ticker.StrMethodFormatter("{x:,.10g}"))
+    axis.set_minor_formatter(ticker.NullFormatter())
