@@ -38,8 +38,11 @@ GREY = "#767676"
 BASELINE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1.2}
 
 # DejaVu has no Chinese, Japanese or Korean, and users' labels must appear as written.
-font_manager.fontManager.addfont(str(FONT_PATH))
-_CJK_FAMILY = font_manager.FontProperties(fname=str(FONT_PATH)).get_name()
+_CJK_FAMILY = "Bundled Noto Sans CJK"
+font_manager.fontManager.ttflist += [
+    font_manager.FontEntry(str(FONT_PATH), name=_CJK_FAMILY, weight=weight, size="scalable")
+    for weight in (400, 700)
+]
 
 mpl.rcParams.update(
     {
