@@ -1,0 +1,49 @@
+"""Fitting several models on the same splits, and pooling their test predictions."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from lib import parallel
+from lib.consumers.metrics import Evaluation, calibration, evaluate
+from lib.consumers.models import MODELS, Model, make_model
+from lib.consumers.splits import Split, require_trainable
+from lib.errors import InputError, require_between
+
+
+@dataclass(frozen=True)
+class Comparison:
+    labels: np.ndarray  # of all test periods, one after another
+    predictions: dict[str, np.ndarray]  # seed × example
+    evaluation: Evaluation
+    models: dict[str, Model]  # as fitted on the last split with the first seed
+
+    def calibration(self) -> pd.DataFrame:
+        return calibration(self.labels, self.predictions)
+
+
+def compare(
+    splits: Sequence[Split], models: Iterable[str] = MODELS, n_seeds: int = 1, seed: int = 0
+) -> Comparison:
+    """Fit each model on each split, the networks once per seed, and score them all."""
+    require_between("n_seeds", n_seeds, 1, 20)
+    seeds = {name: range(seed, seed + (n_seeds if "rnn" in name else 1)) for name in models}
+    fits = [(make_model(name, s), split) for name in seeds for s in seeds[name] for split in splits]
+    results = parallel.map(_fit_and_predict, fits, label="Training", prefer="processes")
+    predictions, fitted = {}, {}
+    for name in seeds:
+        runs = [(model, scores) for model, scores in results if model.name == name]
+        predictions[name] = np.concatenate([s for _, s in runs]).reshape(len(seeds[name]), -1)
+        fitted[name] = runs[len(splits) - 1][0]
+    tests = [split.test for split in splits]
+    labels, users = np.hstack([(test.label, test.user) for test in tests])
+    period = np.repeat(np.arange(len(tests)), [len(test) for test in tests])
+    evaluation = evaluate(labels, predictions, users, period, seed=seed)
+    return Comparison(labels, predictions, evaluation, fitted)
+
+
+def _fit_and_predict(task: tuple[Model, Split]) -> tuple[Model, np.ndarray]:
+    model, split = task
+    return model.fit(split.train), model.predict_proba(split.test)

@@ -1,0 +1,78 @@
+"""The actions and non-history features that a model knows, fixed when it is trained."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from lib.consumers.examples import Examples
+from lib.consumers.log import DAY, Log
+from lib.errors import InputError
+
+MOST_ACTIONS = 48
+MOST_VALUES = 20  # of one attribute
+HOUR_BLOCKS = 8
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Token 0 is the order. The last token stands for all rare and unseen actions."""
+
+    actions: list[str]
+    attributes: dict[str, list[str]]
+    weekdays: bool
+
+    @classmethod
+    def learn(cls, train: Examples) -> "Vocabulary":
+        log = train.log
+        common = [name for name in _commonest(log.actions, log.action) if name != log.order]
+        attributes = {
+            name: _commonest(values.categories, values.codes)[:MOST_VALUES]
+            for name, values in log.attributes.items()
+        }
+        # With under two weeks of examples, a weekday's weight would only memorise one date.
+        weekdays = bool(np.ptp(train.time) >= 14 * DAY)
+        return cls([log.order, *common][:MOST_ACTIONS], attributes, weekdays)
+
+    @property
+    def n_tokens(self) -> int:
+        return len(self.actions) + 1
+
+    @property
+    def n_context(self) -> int:
+        return HOUR_BLOCKS + 7 * self.weekdays + sum(map(len, self.attributes.values()))
+
+    def tokens(self, log: Log) -> np.ndarray:
+        """The token for each of the log's action names: index it with `log.action`."""
+        return _positions(log.actions, self.actions)
+
+    def context(self, examples: Examples) -> np.ndarray:
+        """Binary features for the hour, the weekday and each attribute as last seen."""
+        log, seen = examples.log, examples.stop > examples.first
+        clock = log.local(examples.time)
+        groups = [(clock.hour.to_numpy() * HOUR_BLOCKS // 24, HOUR_BLOCKS)]
+        if self.weekdays:
+            groups.append((clock.weekday.to_numpy(), 7))
+        for name, known in self.attributes.items():
+            if name not in log.attributes:
+                raise InputError(f"The model was trained with {name!r}. Add it to attributes.")
+            values, code = log.attributes[name], np.full(len(examples), -1)
+            lookup = np.append(_positions(values.categories, known), -1)  # blanks have code -1
+            code[seen] = lookup[values.codes[examples.stop[seen] - 1]]
+            groups.append((code, len(known)))
+        return np.hstack([code[:, None] == np.arange(n) for code, n in groups], dtype=np.float32)
+
+
+def _commonest(names: Iterable[object], codes: np.ndarray) -> list[str]:
+    counts = zip(np.bincount(codes[codes >= 0]), map(str, names), strict=False)
+    return [name for _, name in sorted((-count, name) for count, name in counts if count)]
+
+
+def _positions(names: Iterable[object], known: list[str]) -> np.ndarray:
+    """Where each name stands in `known`, ignoring case and spacing; unknown ones come last."""
+
+    def plain(name: object) -> str:
+        return " ".join(str(name).split()).casefold()
+
+    position = {plain(name): i for i, name in reversed(list(enumerate(known)))}
+    return np.array([position.get(plain(name), len(known)) for name in names], np.int32)
