@@ -1,0 +1,181 @@
+"""Open a path, a glob or a DataFrame as named columns that can be fetched."""
+
+import csv
+import glob
+import gzip
+import os
+from collections.abc import Callable, Sequence, Set
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+import pyarrow as pa
+
+from lib.errors import InputError
+from lib.tables.columns import plain
+from lib.tables.layout import find_header, find_separator
+
+Source = str | os.PathLike[str] | pd.DataFrame
+MAX_GIGABYTES = 20
+MAX_WORKBOOK_MEGABYTES = 100
+SAMPLE_LINES = 100
+LONGEST_LINE = 2_000_000
+
+
+@dataclass
+class Sheet:
+    """One file's header, and a way to fetch the columns at some positions."""
+
+    header: list[str]
+    fetch: Callable[[Sequence[int]], list[pa.ChunkedArray]]
+    least_rows: int = 0
+    separator: str = ""
+
+
+def connect() -> duckdb.DuckDBPyConnection:
+    database = duckdb.connect(config={"autoinstall_known_extensions": False})
+    database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    return database
+
+
+def find_files(source: str | os.PathLike[str]) -> list[Path]:
+    path = Path(source).expanduser()
+    paths = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file, or a glob such as '{path / '*.csv'}'.")
+    paths = [path for path in paths if path.is_file()]
+    if not paths:
+        raise InputError(f"No file matches {os.fspath(source)!r}.")
+    if sum(path.stat().st_size for path in paths) > MAX_GIGABYTES * 1e9:
+        raise InputError(f"The input is over the limit of {MAX_GIGABYTES} GB. Export less of it.")
+    return [path for path in paths if path.stat().st_size] or paths[:1]
+
+
+def open_sheet(
+    database: duckdb.DuckDBPyConnection, source: Path | pd.DataFrame, wanted: Set[str], limit: int
+) -> Sheet:
+    """Open one file. `wanted` names help find its header; at most `limit` rows are fetched."""
+    if isinstance(source, pd.DataFrame):
+        return _frame(source.reset_index() if any(source.index.names) else source)
+    suffix = Path(source.name.lower().removesuffix(".gz")).suffix
+    literal = glob.escape(str(source.absolute()))
+    if suffix in (".parquet", ".pq"):
+        return _parquet(database.read_parquet(literal))
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        return _json(database, literal, limit)
+    if suffix in (".xlsx", ".xlsm"):
+        return _workbook(source, wanted)
+    if suffix in (".xls", ".ods", ".zip"):
+        raise InputError(f"{suffix} files are not read. Save it as CSV, Parquet or xlsx.")
+    return _delimited(database, source, wanted, limit)
+
+
+def _frame(frame: pd.DataFrame) -> Sheet:
+    def column(position: int) -> pa.ChunkedArray:
+        values = frame.iloc[:, position]
+        array = pa.array(values.astype("str") if values.dtype == object else values)
+        return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+
+    return Sheet([str(name) for name in frame], lambda at: [column(i) for i in at], len(frame))
+
+
+def _fields(rows: duckdb.DuckDBPyRelation) -> list[tuple[str, ...]]:
+    """Fields of nested records are columns too, named like `device.category`."""
+    paths: list[tuple[str, ...]] = []
+    for name, kind in zip(rows.columns, rows.types, strict=True):
+        paths += [(name, field) for field, _ in kind.children] if kind.id == "struct" else [(name,)]
+    return paths
+
+
+def _parquet(rows: duckdb.DuckDBPyRelation) -> Sheet:
+    paths = _fields(rows)
+    quoted = [".".join('"' + part.replace('"', '""') + '"' for part in path) for path in paths]
+
+    def fetch(positions: Sequence[int]) -> list[pa.ChunkedArray]:
+        return rows.project(", ".join(quoted[i] for i in positions)).to_arrow_table().columns
+
+    return Sheet([".".join(path) for path in paths], fetch, len(rows))
+
+
+def _json(database: duckdb.DuckDBPyConnection, file: str, limit: int) -> Sheet:
+    paths = _fields(database.read_json(file))
+    pointers = [
+        "".join("/" + p.replace("~", "~0").replace("/", "~1") for p in path) for path in paths
+    ]
+
+    def fetch(positions: Sequence[int]) -> list[pa.ChunkedArray]:
+        # Decimals are quoted before parsing, or the ids 1.10 and 1.1 would become one float.
+        query = rf"""
+            SELECT {", ".join(f"cells[{i + 1}]" for i in range(len(positions)))} FROM (
+                SELECT json_extract_string(
+                    regexp_replace(json, '([^\\]":\s*)(-?\d+\.[\deE+-]+)', '\1"\2"', 'g'), $fields
+                ) AS cells FROM read_json_objects($file, format = 'auto') LIMIT {limit})"""
+        values = {"file": file, "fields": [pointers[i] for i in positions]}
+        return database.execute(query, values).to_arrow_table().columns
+
+    return Sheet([".".join(path) for path in paths], fetch)
+
+
+def _workbook(path: Path, wanted: Set[str]) -> Sheet:
+    if path.stat().st_size > MAX_WORKBOOK_MEGABYTES * 1e6:
+        raise InputError(f"It is over the {MAX_WORKBOOK_MEGABYTES} MB limit for xlsx. Use CSV.")
+    sheets = {}
+    for name, cells in pd.read_excel(path, None, header=None, dtype=str, na_filter=False).items():
+        if not cells.empty:
+            header, start = find_header(cells.head(SAMPLE_LINES).to_numpy().tolist(), wanted)
+            sheets[name] = _frame(cells.iloc[start:].set_axis(header, axis="columns"))
+    fit = {name: len(wanted & set(map(plain, sheet.header))) for name, sheet in sheets.items()}
+    best = [name for name in fit if fit[name] == max(fit.values())]
+    if not best:
+        raise InputError("It is empty.")
+    if len(best) > 1 and fit[best[0]]:
+        raise InputError(f"Several sheets could hold the table: {best}. Save one on its own.")
+    return sheets[max(best, key=lambda name: sheets[name].least_rows)]
+
+
+def _delimited(
+    database: duckdb.DuckDBPyConnection, path: Path, wanted: Set[str], limit: int
+) -> Sheet:
+    zipped = path.suffix.lower() == ".gz"
+    with (gzip.open if zipped else open)(path, "rt", encoding="utf-8-sig") as file:
+        lines = list(islice(iter(lambda: file.readline(LONGEST_LINE), ""), SAMPLE_LINES))
+    separator = find_separator(lines)
+    sample = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    if not any(cell.strip() for row in sample for cell in row):
+        raise InputError("It is empty.")
+    header, start = find_header(sample, wanted)
+
+    def fetch(positions: Sequence[int]) -> list[pa.ChunkedArray]:
+        # One spare column catches rows with too many fields, such as an unquoted 7,081.
+        spare = len(header)
+        *columns, overflow = (
+            database.read_csv(
+                glob.escape(str(path.absolute())),
+                columns={f"c{i}": "VARCHAR" for i in range(spare + 1)},
+                compression="gzip" if zipped else "none",
+                sep=separator,
+                skiprows=start,
+                header=False,
+                auto_detect=False,
+                quotechar='"',
+                escapechar='"',
+                null_padding=True,
+                strict_mode=False,
+            )
+            .limit(limit)
+            .project(", ".join([*(f"c{i}" for i in positions), f"nullif(trim(c{spare}), '')"]))
+            .to_arrow_table()
+            .columns
+        )
+        if overflow.null_count < len(overflow):
+            row = overflow.is_valid().index(True).as_py() + 1
+            raise InputError(
+                f"Data row {row:,} has more fields than the header. "
+                f"Put quotes around values that contain {separator!r}."
+            )
+        return columns
+
+    longest = max(len(line.encode()) for line in lines)
+    return Sheet(header, fetch, path.stat().st_size // (2 * longest), separator)

@@ -1,0 +1,134 @@
+"""Turn cells into times, however the export spelt them."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lib.errors import InputError
+from lib.tables.files import connect
+from lib.tables.values import as_text
+
+NO_TIME = np.iinfo(np.int64).min
+
+# Each spelling is SQL over `cell`, or over `number` where the cell is one.
+_EPOCH = """TRY(make_timestamp(CASE
+    WHEN abs(number) < 1e11 THEN (number * 1e6)::BIGINT
+    WHEN abs(number) < 1e14 THEN (number * 1e3)::BIGINT
+    WHEN abs(number) < 1e17 THEN number::BIGINT
+    ELSE cell::BIGINT // 1000 END))"""
+_SPREADSHEET_DAYS = "TRY(TIMESTAMP '1899-12-30' + to_seconds(round(number * 86400)))"
+_DIGITS = "try_strptime(TRY_CAST(number AS BIGINT)::VARCHAR, ['%Y%m%d', '%Y%m%d%H%M%S'])"
+# Named zones are cast apart from the rest, as DuckDB carries one over to the rows after it.
+_ISO = r"""make_timestamp(CASE
+    WHEN regexp_matches(cell, '[ T]\d\d:\d\d:[\d.]+( UTC|Z)?$')
+        THEN epoch_us(TRY_CAST(cell AS TIMESTAMP))
+    WHEN regexp_matches(cell, '\d$') THEN epoch_us(TRY_CAST(cell AS TIMESTAMPTZ))
+    ELSE epoch_us(TRY_CAST(cell AS TIMESTAMPTZ)) END)"""
+_CLOCKS = [" %H:%M:%S", " %H:%M", "", " %H:%M:%S.%n", " %I:%M %p", " %I:%M:%S %p"]
+_ZONE = r"(?i):\d\d(\.\d+)?\s*([ap]m)?\s*(z|[a-z/_]{3,}|(utc|gmt)?[+-]\d[\d:]*)\s*$"
+_ADVICE = "Set time_format to its spelling, such as '%d/%m/%Y %H:%M'."
+
+
+def times(cells: pa.ChunkedArray, timezone: str, time_format: str | None) -> pd.DatetimeIndex:
+    """Times in `timezone`, which is also where times without an offset are taken to be."""
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+        zone = getattr(cells.type, "tz", None)
+        micros = _filled(cells.cast(pa.timestamp("us", zone), safe=False).cast(pa.int64()))
+        return _place(micros, np.full(len(cells), zone is not None), timezone)
+    if time_format or not (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
+        cells = pc.utf8_trim_whitespace(as_text(cells))
+    if time_format:
+        micros = _evaluate(cells, "try_strptime(cell, $format)", format=time_format)
+        absolute = np.full(
+            len(cells), "%z" in time_format.lower() or time_format.endswith(("Z", "UTC"))
+        )
+    else:
+        micros, absolute = _any_spelling(cells)
+        if timezone != "UTC" and not absolute.all():
+            absolute |= pc.match_substring_regex(as_text(cells), _ZONE).fill_null(False).to_numpy()
+    unread = as_text(cells.filter(micros == NO_TIME))
+    unread = unread.filter(pc.match_substring_regex(unread, r"\d"))
+    if 10 * len(unread) > max(len(cells), 20):
+        raise InputError(f"{unread[0].as_py()!r} cannot be read as a time. {_ADVICE}")
+    return _place(micros, absolute, timezone)
+
+
+def _place(micros: np.ndarray, absolute: np.ndarray, timezone: str) -> pd.DatetimeIndex:
+    if timezone != "UTC" and not absolute.all():
+        wall = pd.DatetimeIndex(micros[~absolute].view("M8[us]"))
+        summer = np.ones(len(wall), bool)
+        micros[~absolute] = wall.tz_localize(timezone, summer, "shift_forward").asi8
+    return pd.DatetimeIndex(micros.view("M8[us]")).tz_localize("UTC").tz_convert(timezone)
+
+
+def _any_spelling(cells: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
+    """Microseconds, and which of them count from the epoch. Later spellings get what is left."""
+    spread = np.arange(0, len(cells), len(cells) // 1000 + 1)
+    sample = pd.to_numeric(cells.take(spread).drop_null().to_pandas(), errors="coerce")
+    low, high = sample.quantile([0.1, 0.9]) if sample.count() else (0, 0)
+    if low > 20_000 and high < 60_000:
+        number = _SPREADSHEET_DAYS
+    elif (low > 1.97e7 and high < 2.1e7) or (low > 1.97e13 and high < 2.1e13):
+        number = _DIGITS
+    else:
+        number = _EPOCH
+    first, second = (number, _ISO) if 2 * sample.count() > len(sample) else (_ISO, number)
+    micros = _evaluate(cells, first)
+    absolute = (micros != NO_TIME) & (first == _EPOCH)
+    if len(left := np.flatnonzero(micros == NO_TIME)):
+        micros[left] = _evaluate(as_text(cells.take(left)), second)
+        absolute[left] = (micros[left] != NO_TIME) & (second == _EPOCH)
+    if len(left := np.flatnonzero(micros == NO_TIME)):
+        micros[left] = _written(as_text(cells.take(left)))
+    return micros, absolute
+
+
+def _written(cells: pa.ChunkedArray) -> np.ndarray:
+    """Dates as people write them. The column as a whole must settle day against month."""
+    tidy = pc.replace_substring_regex(
+        cells, r"^(\w+)[ ./-]+(\w+),?[ ./-]+(\d+)[,T ]*", r"\1/\2/\3 "
+    )
+    tidy = pc.replace_substring_regex(tidy, r"\s*(UTC|GMT)?([+-]\d[\d:]*)$", r"\2")
+    tidy = pc.utf8_trim_whitespace(pc.replace_substring_regex(tidy, r"\s*(UTC|GMT|Z)$", "+00"))
+    zone = ["", "%z"] if pc.any(pc.match_substring_regex(tidy, _ZONE)).as_py() else [""]
+
+    def read(*dates: str) -> np.ndarray:
+        formats = [date + clock + end for clock in _CLOCKS for date in dates for end in zone]
+        return _evaluate(tidy, f"try_strptime(cell, {formats})")
+
+    day_first, month_first = read("%d/%m/%y", "%d/%m/%Y"), read("%m/%d/%y", "%m/%d/%Y")
+    day_only = (month_first == NO_TIME) & (day_first != NO_TIME)
+    month_only = (day_first == NO_TIME) & (month_first != NO_TIME)
+    if day_only.any() == month_only.any() and (day_first != month_first).any():
+        example = cells[int((day_first != month_first).argmax())].as_py()
+        raise InputError(
+            f"dates like {example!r} do not settle whether the day or the month comes first. {_ADVICE}"
+        )
+    micros = day_first if day_only.any() else month_first
+    if (known := micros != NO_TIME).any():
+        year_first = read("%y/%m/%d")[known]
+        if (year_first != NO_TIME).all() and np.ptp(year_first) < np.ptp(micros[known]):
+            example = cells[int(known.argmax())].as_py()
+            raise InputError(f"dates like {example!r} could start with the year. {_ADVICE}")
+    if known.all():
+        return micros
+    named = [
+        f"{order}/{year}" for order in ("%d/%b", "%d/%B", "%b/%d", "%B/%d") for year in ("%y", "%Y")
+    ]
+    return np.where(known, micros, read("%Y/%m/%d", *named))
+
+
+def _evaluate(cells: pa.ChunkedArray, spelling: str, **values: str) -> np.ndarray:
+    with connect() as database:
+        database.register("cells", pa.table({"cell": cells}))
+        numbered = "SELECT cell, TRY_CAST(cell AS DOUBLE) AS number FROM cells"
+        query = f"SELECT epoch_us({spelling}) FROM ({numbered})"
+        micros = _filled(database.execute(query, values).to_arrow_table()[0])
+    # Outside the years 1000 to 9999 it is a misreading, such as 01/10/19 as the year 1.
+    micros[(micros < -3.06e16) | (micros > 2.534e17)] = NO_TIME
+    return micros
+
+
+def _filled(micros: pa.ChunkedArray) -> np.ndarray:
+    return np.require(micros.fill_null(NO_TIME).to_numpy(), requirements="W")
