@@ -1,0 +1,83 @@
+"""What a causal graph says: the result of an intervention, and what to adjust for."""
+
+import itertools
+from collections.abc import Iterable
+
+import networkx as nx
+
+from lib.errors import InputError, suggest
+
+
+def cut(graph: nx.DiGraph, *nodes: str) -> nx.DiGraph:
+    """The graph after intervening on these nodes: every arrow into them is removed."""
+    require_nodes(graph, *nodes)
+    after = graph.copy()
+    after.remove_edges_from(list(graph.in_edges(nodes)))
+    return after
+
+
+def adjustment_set(graph: nx.DiGraph, treatment: str, outcome: str) -> list[str] | None:
+    """A minimal set of measured variables that blocks every back-door path, or None."""
+    allowed = set(_candidates(graph, treatment, outcome))
+    # Searching from the outcome favours its causes, which give the narrower intervals.
+    found = nx.find_minimal_d_separator(
+        _back_doors(graph, treatment), outcome, treatment, restricted=allowed
+    )
+    return None if found is None else [node for node in graph if node in found]
+
+
+def open_path(
+    graph: nx.DiGraph, treatment: str, outcome: str, given: Iterable[str] | None = None
+) -> list[str] | None:
+    """A shortest back-door path left open by adjusting for `given`, or None if there is none.
+
+    By default `given` is every measured cause of treatment or outcome that may be adjusted for.
+    If that leaves a path open, so does any other set.
+    """
+    held = list(_candidates(graph, treatment, outcome) if given is None else given)
+    require_nodes(graph, treatment, outcome, *held)
+    doors = _back_doors(graph, treatment)
+    opened = set(held).union(*(nx.ancestors(doors, node) for node in held))
+    # A state is a node and whether the path came into it along an arrow.
+    paths = {(treatment, False): [treatment]}
+    queue = list(paths)
+    for node, along in queue:
+        path = paths[node, along]
+        if node == outcome:
+            return path
+        may_climb = node in opened if along else node not in held
+        steps = [(child, True) for child in doors.successors(node) if node not in held]
+        steps += [(parent, False) for parent in doors.predecessors(node) if may_climb]
+        for step in steps:
+            if step not in paths:
+                paths[step] = [*path, step[0]]
+                queue.append(step)
+    return None
+
+
+def path_text(graph: nx.DiGraph, path: list[str]) -> str:
+    """Write a path with its arrows, as in `A ← U → Y`."""
+    steps = (f" {'→' if graph.has_edge(a, b) else '←'} {b}" for a, b in itertools.pairwise(path))
+    return path[0] + "".join(steps)
+
+
+def require_nodes(graph: nx.DiGraph, *nodes: str) -> None:
+    for node in nodes:
+        if node not in graph:
+            raise InputError(f"The graph has no node {node!r}. {suggest(node, graph)}")
+
+
+def _candidates(graph: nx.DiGraph, treatment: str, outcome: str) -> list[str]:
+    """Measured causes of either variable, less the treatment's effects: those would bias it."""
+    require_nodes(graph, treatment, outcome)
+    if treatment == outcome:
+        raise InputError(f"treatment and outcome are both {treatment!r}. Name two variables.")
+    causes = nx.ancestors(graph, treatment) | nx.ancestors(graph, outcome)
+    causes -= nx.descendants(graph, treatment) | {treatment, outcome}
+    return [node for node, known in graph.nodes("measured", True) if known and node in causes]
+
+
+def _back_doors(graph: nx.DiGraph, treatment: str) -> nx.DiGraph:
+    doors = graph.copy()
+    doors.remove_edges_from(list(graph.out_edges(treatment)))
+    return doors

@@ -1,0 +1,22 @@
+"""Figures for the causal study."""
+
+from lib.causal.plots.effects import (
+    attribution_and_effect,
+    balance,
+    estimates,
+    overlap,
+    sensitivity,
+    surrogate_bias,
+)
+from lib.causal.plots.graphs import graphs, question
+
+__all__ = [
+    "attribution_and_effect",
+    "balance",
+    "estimates",
+    "graphs",
+    "overlap",
+    "question",
+    "sensitivity",
+    "surrogate_bias",
+]

@@ -1,0 +1,125 @@
+"""Draw causal graphs, causes to the left of their effects."""
+
+import itertools
+import textwrap
+from collections.abc import Mapping, Sequence
+
+import networkx as nx
+import numpy as np
+from matplotlib.axes import Axes
+
+from lib.causal.question import Answer
+from lib.plots import BLUE, GREEN, GREY, ORANGE, RED, Chart, figure
+
+MOST_BOXES = 24
+MOST_NAMES_IN_A_BOX = 12
+Positions = dict[str, np.ndarray]
+
+
+def graphs(title: str, panels: Mapping[str, nx.DiGraph], marked: Sequence[str] = ()) -> Chart:
+    """Graphs side by side, with the `marked` nodes coloured. Unmeasured nodes are dashed."""
+    arrows = (f"{k}: " + ", ".join(f"{a} to {b}" for a, b in g.edges) for k, g in panels.items())
+    chart, axes = figure(title, 1, len(panels), size=(9, 2.9), alt=". ".join(arrows), squeeze=False)
+    first = next(iter(panels.values()))
+    for ax, (name, graph) in zip(axes[0], panels.items(), strict=True):
+        # The same places in both panels make a removed arrow easy to spot.
+        is_cut = set(graph) == set(first) and graph.edges <= first.edges
+        _draw(ax, graph, _layout(first if is_cut else graph), dict.fromkeys(marked, ORANGE))
+        ax.set_title(name, loc="center")
+    return chart
+
+
+def question(answer: Answer) -> Chart:
+    """The reader's graph, with what to adjust for, or with the path that stays open."""
+    path = answer.open_path or []
+    fills = dict.fromkeys(answer.adjust or [], GREEN) | {answer.treatment: ORANGE}
+    fills[answer.outcome] = BLUE
+    graph = _merge_alike(answer.graph, fills, path)
+    key = "Orange: treatment. Blue: outcome. Green: adjusted for. Dashed: unmeasured."
+    if len(graph) > MOST_BOXES:
+        near = nx.multi_source_dijkstra_path_length(
+            graph.to_undirected(), [answer.treatment, answer.outcome, *path]
+        )
+        graph = graph.subgraph(list(near)[:MOST_BOXES])
+        key += " Distant nodes are left out."
+    title = f"Adjusting for the green variables isolates the effect of {answer.treatment}"
+    if path:
+        title = "No measured variable can block the red path"
+    elif not answer.adjust:
+        title = "No back-door path is open, so no adjustment is needed"
+    layers = list(nx.topological_generations(graph))
+    lines = max(sum(2 + graph.nodes[n]["label"].count("\n") for n in layer) for layer in layers)
+    size = (max(8.5, 1.3 * len(layers)), max(3.2, 1.4 + 0.26 * lines))
+    chart, ax = figure(title, size=size, alt=key)
+    _draw(ax, graph, _layout(graph), fills, path)
+    ax.set_title(key, fontsize=9, color=GREY)
+    return chart
+
+
+def _merge_alike(graph: nx.DiGraph, fills: Mapping[str, str], apart: list[str]) -> nx.DiGraph:
+    """One box for nodes with the same arrows and the same role."""
+    groups: dict[object, list[str]] = {}
+    for node, measured in graph.nodes("measured"):
+        arrows = frozenset(graph.predecessors(node)), frozenset(graph.successors(node))
+        role = node if node in apart else fills.get(node)
+        groups.setdefault((arrows, measured, role), []).append(node)
+    merged = graph.copy()
+    for names in groups.values():
+        merged.remove_nodes_from(names[1:])
+        shown = [textwrap.fill(name, 16, max_lines=3, placeholder="…") for name in names]
+        if len(shown) > MOST_NAMES_IN_A_BOX:
+            shown[MOST_NAMES_IN_A_BOX - 1 :] = [f"and {len(shown) - MOST_NAMES_IN_A_BOX + 1} more"]
+        merged.nodes[names[0]]["label"] = "\n".join(shown)
+    return merged
+
+
+def _layout(graph: nx.DiGraph) -> Positions:
+    """Columns by causal order; heights by a local search that keeps arrows clear of boxes."""
+    layers = list(nx.topological_generations(graph))
+    nodes = [node for layer in layers for node in layer]
+    slots = np.linspace(0, 1, max(3, *map(len, layers)))
+    places = np.array([(x, y) for x, layer in enumerate(layers) for y in slots[: len(layer)]])
+    ends = np.array([(nodes.index(a), nodes.index(b)) for a, b in graph.edges], int).reshape(-1, 2)
+
+    def clutter(at: np.ndarray) -> float:
+        start, step = at[ends[:, 0]], at[ends[:, 1]] - at[ends[:, 0]]
+        along = (at[:, 0] - start[:, :1]) / step[:, :1]
+        gaps = np.abs(start[:, 1:] + along * step[:, 1:] - at[:, 1]) / slots[1]
+        crossed = ((along > 0) & (along < 1)) * np.maximum(0, 1 - gaps) ** 2
+        return 20 * crossed.sum() + (step[:, 1] ** 2).sum()
+
+    for _, node, y in itertools.product(range(3), range(len(nodes)), slots):
+        trial = places.copy()
+        trial[(places == (places[node, 0], y)).all(axis=1), 1] = places[node, 1]
+        trial[node, 1] = y
+        places = min(places, trial, key=clutter)
+    return dict(zip(nodes, places * (1, -1), strict=True))
+
+
+def _draw(
+    ax: Axes, graph: nx.DiGraph, at: Positions, fills: Mapping[str, str], path: Sequence[str] = ()
+) -> None:
+    boxes = {}
+    for node, facts in graph.nodes(data=True):
+        box = {
+            "boxstyle": "round,pad=0.45",
+            "facecolor": fills[node] + "44" if node in fills else "white",
+            "edgecolor": GREY,
+            "linestyle": "-" if facts.get("measured", True) else "--",
+        }
+        x, y = at[node]
+        label = ax.text(
+            x, y, facts.get("label", node), ha="center", va="center", bbox=box, zorder=2
+        )
+        boxes[node] = label.get_bbox_patch()
+    on_path = {frozenset(pair) for pair in itertools.pairwise(path)}
+    for cause, effect in graph.edges:
+        is_open = frozenset((cause, effect)) in on_path
+        style = {"arrowstyle": "-|>", "patchA": boxes[cause], "patchB": boxes[effect]}
+        style |= {"color": RED if is_open else "#444444", "linewidth": 2 if is_open else 1.1}
+        ax.annotate("", tuple(at[effect]), tuple(at[cause]), arrowprops=style, zorder=3)
+    low, high = np.min(list(at.values()), axis=0), np.max(list(at.values()), axis=0)
+    tall = max(label.count("\n") for _, label in graph.nodes("label", "")) > 3
+    room = (0.7 if tall else 0.2) * max(high[1] - low[1], 0.5)
+    ax.set(xlim=(low[0] - 0.55, high[0] + 0.55), ylim=(low[1] - room, high[1] + room))
+    ax.set_axis_off()

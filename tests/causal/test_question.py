@@ -1,0 +1,95 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from lib import causal
+from lib.causal import plots
+from lib.errors import InputError
+
+GRAPH = "age, segment -> offer, spend; offer -> visits -> spend; offer -> spend"
+
+
+@pytest.fixture(scope="module")
+def shop():
+    """Against no offer, '$5 off $20' adds 5 to spend (2 of it through visits), and mail adds 0."""
+    random, n = np.random.default_rng(0), 3000
+    age, segment = random.normal(40, 10, n), random.choice(["new", "loyal", "购买"], n)
+    keen = (age - 40) / 10 + (segment == "loyal")
+    arm = (np.outer(keen, [0, 0.7, 0.3]) + random.gumbel(size=(n, 3))).argmax(axis=1)
+    visits = (arm == 1) + random.normal(size=n)
+    spend = 3 * (arm == 1) + 2 * visits + 4 * keen + random.normal(size=n)
+    offer = np.array(["None", "$5 off $20", "mail"])[arm]
+    columns = {"Age": age, "segment": segment, "offer": offer, "visits": visits, "spend": spend}
+    return pd.DataFrame(columns)
+
+
+def robust(result):
+    return result.estimates.query("method == 'doubly_robust'").set_index("level")
+
+
+def test_a_file_with_text_levels_and_gaps(shop, tmp_path):
+    gaps = shop.assign(Age=shop["Age"].mask(shop.index % 10 == 0), visits=np.nan)
+    gaps.to_csv(tmp_path / "shop.csv", sep=";", index=False, na_rep="NA")
+    result = causal.answer(tmp_path / "shop.csv", GRAPH, "Offer", "spend")
+    assert result.adjust == ["Age", "segment"]
+    assert set(result.estimates["reference"]) == {"None"}
+    expected = {"$5 off $20": 5, "mail": 0}
+    assert robust(result)["effect"].to_dict() == pytest.approx(expected, abs=0.35)
+    assert "300 of 3,000 rows are set aside for missing values: Age in 300." in result.notes
+
+
+def test_another_reference_turns_the_sign(shop):
+    usual = robust(causal.answer(shop, GRAPH, "offer", "spend"))
+    turned = robust(causal.answer(shop, GRAPH, "offer", "spend", reference="MAIL"))
+    assert turned.loc["None", "effect"] == pytest.approx(-usual.loc["mail", "effect"], abs=1e-5)
+
+
+def test_a_text_outcome_counts_its_positive_value(shop):
+    data = shop.assign(spend=np.where(shop["spend"] > 3, "bought", "not bought"))
+    result = causal.answer(data, GRAPH, "offer", "spend")
+    assert result.effects.outcome == "spend = bought"
+    assert robust(result).loc["$5 off $20", "low"] > 0.2
+
+
+@pytest.mark.parametrize("hidden", ["(U)", "U", "(visits)"])
+def test_a_hidden_confounder_gives_a_path_and_no_number(shop, hidden):
+    result = causal.answer(shop, f"{hidden} -> offer, spend, age; offer -> spend", "offer", "spend")
+    assert result.open_path == ["offer", hidden.strip("()"), "spend"]
+    assert result.effects is None and result.estimates.empty
+    assert list(result.estimates)[:4] == ["method", "effect", "low", "high"]
+    assert "red path" in plots.question(result).alt
+
+
+@pytest.mark.parametrize(
+    ("graph", "treatment", "message"),
+    [
+        ("segment -> offer; segmnt -> spend; offer -> spend", "offer", "Did you mean 'segment'"),
+        ("aeg -> offer, spend; offer -> spend", "offer", "Did you mean 'Age'"),
+        ("intent -> offer; intnet -> spend; offer -> spend", "offer", "Did you mean 'intnet'"),
+        ("u -> offer; U -> spend; offer -> spend", "offer", "Did you mean 'U'"),
+        (GRAPH, "ofer", "Did you mean 'offer'"),
+        (GRAPH, "spend", "both 'spend'"),
+        ("age -> spend", "offer", "no node 'offer'"),
+        ("(offer) -> spend", "offer", "Remove its brackets"),
+        ("age -> offer -> AGE -> spend", "offer", "cycle"),
+        (None, "offer", "needs graph, treatment and outcome"),
+    ],
+)
+def test_mistakes_name_their_cause(shop, graph, treatment, message):
+    with pytest.raises(InputError, match=message):
+        causal.answer(shop, graph, treatment, "spend")
+
+
+@pytest.mark.filterwarnings("error")
+def test_figures_draw_with_the_readers_labels(shop):
+    result = causal.answer(shop, GRAPH, "offer", "spend")
+    charts = {
+        "Age\nsegment": plots.question(result),
+        "offer = $5 off $20 against None": plots.estimates(result.estimates, "offer", "spend"),
+        "Chance of offer = $5 off $20": plots.overlap(result.effects.propensities, "offer"),
+        "segment = 购买": plots.balance(result.effects.balance),
+        "$5 off $20": plots.sensitivity(result.estimates),
+    }
+    for label, chart in charts.items():
+        assert chart.png().startswith(b"\x89PNG")
+        assert label in [t.get_text() for t in chart.findobj(lambda a: hasattr(a, "get_text"))]
