@@ -6,6 +6,7 @@ channels:
 dependencies:
   - python=3.12
   - pip
+  - beautifulsoup4>=4.12
   - python-duckdb>=1.4
   - jinja2>=3.1
   - joblib>=1.5

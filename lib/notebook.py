@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -28,15 +28,23 @@ def findings(*points: str) -> None:
 def table(frame: pd.DataFrame, formats: str | Mapping[str, str] = ",.3f") -> None:
     """Show a table. `formats` is a format spec for all floats, or one per column."""
     shown = frame.reset_index() if any(frame.index.names) else frame
-    cells = {}
+    cells, sides = {}, []
     for name, column in shown.items():
         is_float, is_whole = column.dtype.kind == "f", column.dtype.kind in "iu"
         float_spec = formats if isinstance(formats, str) else ",.3f"
         spec = float_spec if is_float else "," if is_whole else ""
         spec = spec if isinstance(formats, str) else formats.get(str(name), spec)
         cells[name] = ["–" if pd.isna(value) else format(value, spec) for value in column]
+        sides.append("right" if is_float or is_whole else "left")
     text = pd.DataFrame(cells)
-    _show(text.to_html(index=False, border=0), text.to_string(index=False))
+
+    def row(tag: str, values: Iterable[object]) -> str:
+        pairs = zip(sides, map(html.escape, map(str, values)), strict=True)
+        return "".join(f'<{tag} style="text-align:{side}">{cell}</{tag}>' for side, cell in pairs)
+
+    body = "".join(f"<tr>{row('td', values)}</tr>" for values in text.to_numpy())
+    markup = f"<table><thead><tr>{row('th', text)}</tr></thead><tbody>{body}</tbody></table>"
+    _show(markup, text.to_string(index=False))
 
 
 def save_tables(output_dir: str | Path | None, **tables: pd.DataFrame) -> None:

@@ -1,18 +1,38 @@
 """The one parallel map: experiments, seeds, backtests and ensemble members all go through it."""
 
 from collections.abc import Callable, Iterable
-from typing import Literal, TypeVar
+from functools import partial
+from typing import Any, Literal, TypeVar
 
 import joblib
 
+from lib.errors import InputError
 from lib.progress import progress
 
 T = TypeVar("T")
 R = TypeVar("R")
 
+_client: Any = None
+
 
 def use(scheduler: str | None) -> None:
     """Send later maps to the Dask scheduler at this address, or with None to this machine."""
+    global _client
+    if _client is not None:
+        _client.close()
+        _client = None
+    if scheduler is None:
+        return
+    try:
+        import dask.config
+        from distributed import Client
+    except ImportError:
+        raise InputError("A scheduler needs Dask. Install choicelab's `dask` extra.") from None
+    dask.config.set({"distributed.admin.large-graph-warning-threshold": "2GB"})
+    try:
+        _client = Client(scheduler, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {scheduler!r}: {error}") from None
 
 
 def map(
@@ -23,6 +43,12 @@ def map(
     prefer: Literal["threads", "processes"] = "threads",
 ) -> list[R]:
     """Apply `function` to each item on all cores, and return the results in the items' order."""
-    tasks = [joblib.delayed(function)(item) for item in items]
-    results = joblib.Parallel(n_jobs=-1, prefer=prefer, return_as="generator")(tasks)
-    return list(progress(results, label, len(tasks)))
+    # Inputs travel inside each task. As arguments, joblib would scatter them to single workers,
+    # and a lost worker would take the only copy with it.
+    tasks = [joblib.delayed(partial(function, item))() for item in items]
+    if _client is None:
+        pool = joblib.Parallel(-1 if len(tasks) > 1 else 1, prefer=prefer, return_as="generator")
+    else:
+        with joblib.parallel_config(backend="dask", client=_client):
+            pool = joblib.Parallel(-1, batch_size=1, return_as="generator")
+    return list(progress(pool(tasks), label, len(tasks)))

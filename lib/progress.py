@@ -1,5 +1,6 @@
 """A progress line that shows while work runs in a notebook and is gone afterwards."""
 
+import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sized
@@ -14,6 +15,7 @@ def progress(items: Iterable[T], label: str, total: int | None = None) -> Iterat
     if not label or not _in_notebook():
         yield from items
         return
+    from IPython import get_ipython
     from IPython.display import display
     from tqdm import tqdm
 
@@ -33,14 +35,10 @@ def progress(items: Iterable[T], label: str, total: int | None = None) -> Iterat
                 shown = time.monotonic()
     finally:
         # display() drops an empty bundle, so blank the line through the publisher.
-        from IPython import get_ipython
-
         transient = {"display_id": handle.display_id}
         get_ipython().display_pub.publish({}, transient=transient, update=True)
 
 
 def _in_notebook() -> bool:
-    import sys
-
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     return hasattr(shell, "kernel") and threading.current_thread() is threading.main_thread()

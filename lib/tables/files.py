@@ -1,12 +1,8 @@
 """Open a path, a glob or a DataFrame as named columns that can be fetched."""
 
-import csv
 import glob
-import gzip
 import os
-from collections.abc import Callable, Sequence, Set
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Sequence, Set
 from pathlib import Path
 
 import duckdb
@@ -15,29 +11,13 @@ import pyarrow as pa
 
 from lib.errors import InputError
 from lib.tables.columns import plain
-from lib.tables.layout import find_header, find_separator
+from lib.tables.delimited import open_delimited
+from lib.tables.layout import SAMPLE_LINES, find_header
+from lib.tables.sheet import Sheet
 
 Source = str | os.PathLike[str] | pd.DataFrame
 MAX_GIGABYTES = 20
 MAX_WORKBOOK_MEGABYTES = 100
-SAMPLE_LINES = 100
-LONGEST_LINE = 2_000_000
-
-
-@dataclass
-class Sheet:
-    """One file's header, and a way to fetch the columns at some positions."""
-
-    header: list[str]
-    fetch: Callable[[Sequence[int]], list[pa.ChunkedArray]]
-    least_rows: int = 0
-    separator: str = ""
-
-
-def connect() -> duckdb.DuckDBPyConnection:
-    database = duckdb.connect(config={"autoinstall_known_extensions": False})
-    database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
-    return database
 
 
 def find_files(source: str | os.PathLike[str]) -> list[Path]:
@@ -69,7 +49,7 @@ def open_sheet(
         return _workbook(source, wanted)
     if suffix in (".xls", ".ods", ".zip"):
         raise InputError(f"{suffix} files are not read. Save it as CSV, Parquet or xlsx.")
-    return _delimited(database, source, wanted, limit)
+    return open_delimited(database, source, wanted, limit)
 
 
 def _frame(frame: pd.DataFrame) -> Sheet:
@@ -122,7 +102,8 @@ def _workbook(path: Path, wanted: Set[str]) -> Sheet:
     if path.stat().st_size > MAX_WORKBOOK_MEGABYTES * 1e6:
         raise InputError(f"It is over the {MAX_WORKBOOK_MEGABYTES} MB limit for xlsx. Use CSV.")
     sheets = {}
-    for name, cells in pd.read_excel(path, None, header=None, dtype=str, na_filter=False).items():
+    book = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, engine="openpyxl")
+    for name, cells in book.items():
         if not cells.empty:
             header, start = find_header(cells.head(SAMPLE_LINES).to_numpy().tolist(), wanted)
             sheets[name] = _frame(cells.iloc[start:].set_axis(header, axis="columns"))
@@ -133,49 +114,3 @@ def _workbook(path: Path, wanted: Set[str]) -> Sheet:
     if len(best) > 1 and fit[best[0]]:
         raise InputError(f"Several sheets could hold the table: {best}. Save one on its own.")
     return sheets[max(best, key=lambda name: sheets[name].least_rows)]
-
-
-def _delimited(
-    database: duckdb.DuckDBPyConnection, path: Path, wanted: Set[str], limit: int
-) -> Sheet:
-    zipped = path.suffix.lower() == ".gz"
-    with (gzip.open if zipped else open)(path, "rt", encoding="utf-8-sig") as file:
-        lines = list(islice(iter(lambda: file.readline(LONGEST_LINE), ""), SAMPLE_LINES))
-    separator = find_separator(lines)
-    sample = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    if not any(cell.strip() for row in sample for cell in row):
-        raise InputError("It is empty.")
-    header, start = find_header(sample, wanted)
-
-    def fetch(positions: Sequence[int]) -> list[pa.ChunkedArray]:
-        # One spare column catches rows with too many fields, such as an unquoted 7,081.
-        spare = len(header)
-        *columns, overflow = (
-            database.read_csv(
-                glob.escape(str(path.absolute())),
-                columns={f"c{i}": "VARCHAR" for i in range(spare + 1)},
-                compression="gzip" if zipped else "none",
-                sep=separator,
-                skiprows=start,
-                header=False,
-                auto_detect=False,
-                quotechar='"',
-                escapechar='"',
-                null_padding=True,
-                strict_mode=False,
-            )
-            .limit(limit)
-            .project(", ".join([*(f"c{i}" for i in positions), f"nullif(trim(c{spare}), '')"]))
-            .to_arrow_table()
-            .columns
-        )
-        if overflow.null_count < len(overflow):
-            row = overflow.is_valid().index(True).as_py() + 1
-            raise InputError(
-                f"Data row {row:,} has more fields than the header. "
-                f"Put quotes around values that contain {separator!r}."
-            )
-        return columns
-
-    longest = max(len(line.encode()) for line in lines)
-    return Sheet(header, fetch, path.stat().st_size // (2 * longest), separator)

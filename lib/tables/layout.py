@@ -7,6 +7,7 @@ from collections.abc import Sequence, Set
 
 from lib.tables.columns import plain
 
+SAMPLE_LINES = 100
 SEPARATORS = ",;\t|"
 _VALUE = re.compile(r"[-+]?\d[\d\s.,:/TZ+\-]*(UTC|[AP]M)?", re.IGNORECASE)
 Rows = Sequence[Sequence[str]]

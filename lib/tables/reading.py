@@ -17,7 +17,8 @@ import pyarrow as pa
 from lib.errors import InputError, suggest
 from lib.tables import values
 from lib.tables.columns import Column
-from lib.tables.files import Source, connect, find_files, open_sheet
+from lib.tables.files import Source, find_files, open_sheet
+from lib.tables.sheet import connect
 from lib.tables.times import times
 
 MAX_ROWS = 100_000_000
@@ -125,15 +126,12 @@ def _without_filler(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _ends_in_total(frame: pd.DataFrame) -> bool:
-    amounts, words = (
-        frame.select_dtypes("number"),
-        frame.select_dtypes("category").iloc[-1].dropna(),
-    )
+    """Whether the last row sums the others, under the name "Total" or under no name."""
+    amounts, words = frame.select_dtypes("number"), frame.select_dtypes("category").iloc[-1]
     sums = np.isclose(amounts.iloc[:-1].sum(), amounts.iloc[-1]) & (amounts.iloc[-1] > 0)
-    labelled = any(_TOTAL.fullmatch(word) for word in words)
-    return bool(
-        sums.any() if labelled else words.empty and len(frame) > 3 and sums.any() and sums.all()
-    )
+    if words.empty or not sums.any():
+        return False
+    return any(map(_TOTAL.fullmatch, words.dropna())) or bool(words.isna().all() and sums.all())
 
 
 def _counts(numbers: pd.Series, name: str) -> pd.Series:

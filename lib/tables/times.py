@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lib.errors import InputError
-from lib.tables.files import connect
+from lib.tables.sheet import connect
 from lib.tables.values import as_text
 
 NO_TIME = np.iinfo(np.int64).min
@@ -66,7 +66,7 @@ def _any_spelling(cells: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
     """Microseconds, and which of them count from the epoch. Later spellings get what is left."""
     spread = np.arange(0, len(cells), len(cells) // 1000 + 1)
     sample = pd.to_numeric(cells.take(spread).drop_null().to_pandas(), errors="coerce")
-    low, high = sample.quantile([0.1, 0.9]) if sample.count() else (0, 0)
+    low, high = sample.quantile([0.1, 0.9], "nearest") if sample.count() else (0, 0)
     if low > 20_000 and high < 60_000:
         number = _SPREADSHEET_DAYS
     elif (low > 1.97e7 and high < 2.1e7) or (low > 1.97e13 and high < 2.1e13):
@@ -102,9 +102,7 @@ def _written(cells: pa.ChunkedArray) -> np.ndarray:
     month_only = (day_first == NO_TIME) & (month_first != NO_TIME)
     if day_only.any() == month_only.any() and (day_first != month_first).any():
         example = cells[int((day_first != month_first).argmax())].as_py()
-        raise InputError(
-            f"dates like {example!r} do not settle whether the day or the month comes first. {_ADVICE}"
-        )
+        raise InputError(f"dates like {example!r} could have the day or the month first. {_ADVICE}")
     micros = day_first if day_only.any() else month_first
     if (known := micros != NO_TIME).any():
         year_first = read("%y/%m/%d")[known]

@@ -1,0 +1,1 @@
+"""Run notebooks with checked parameters and turn them into reports."""

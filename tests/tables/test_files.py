@@ -1,0 +1,151 @@
+import gzip
+import json
+
+import pandas as pd
+import pytest
+
+from lib.errors import InputError
+from lib.tables import Column, column_names, read_table
+
+OFFERS = {"offer": Column("id"), "impressions": Column("count"), "clicks": Column("count")}
+CLEAN = "offer,impressions,clicks\nA,7081,258\nB,950,24\n购买,12000,0\n"
+EXPECTED = {"offer": ["A", "B", "购买"], "impressions": [7081, 950, 12000], "clicks": [258, 24, 0]}
+
+
+def read(tmp_path, text, columns=OFFERS, name="offers.csv", **options):
+    (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return read_table(tmp_path / name, columns, **options).to_dict("list")
+
+
+SAVED_AS = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "mixed line ends": CLEAN.replace("258\n", "258\r\n"),
+    "empty rows": "\n\n" + CLEAN.replace("258\n", "258\n\n,,\n  \n") + ",,\n",
+    "title": "Offers, spring\n\n" + CLEAN,
+    "title and crlf": ("\ufeffOffers\n\n\n" + CLEAN).replace("\n", "\r\n"),
+    "title on two lines": '"Offers\nin spring",,\n' + CLEAN,
+    "padded title": "Clicks,,\nExported,2024-01-01,\n,,\n" + CLEAN,
+    "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "header case": CLEAN.replace("offer,impressions", " OFFER , Impressions"),
+    "spaces": CLEAN.replace(",", ", "),
+    "thousands commas": CLEAN.replace("7081", '"7,081"').replace("12000", '"12,000"'),
+    "thousands points": CLEAN.replace(",", ";").replace("7081", "7.081").replace("12000", "12.000"),
+    "thousands commas and semicolons": CLEAN.replace(",", ";").replace("12000", "12,000"),
+    "thousands spaces": CLEAN.replace("7081", "7\u202f081"),
+    "whole numbers with a point": CLEAN.replace("258", "258.0"),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "totals row": CLEAN + "Total,20031,282\n",
+    "line break in another column": CLEAN.replace("clicks", "clicks,note").replace(
+        "258", '258,"a\nb"'
+    ),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, form):
+    assert read(tmp_path, SAVED_AS[form]) == EXPECTED
+
+
+def test_every_format_gives_the_same_table(tmp_path):
+    frame = pd.DataFrame(EXPECTED)
+    frame.to_parquet(tmp_path / "a[1].parquet")
+    frame.to_json(tmp_path / "a.jsonl", orient="records", lines=True)
+    frame.to_json(tmp_path / "a.ndjson.gz", orient="records", lines=True)
+    (tmp_path / "it's.TSV.gz").write_bytes(gzip.compress(SAVED_AS["tabs"].encode()))
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"Notes": ["none"]}).to_excel(book, sheet_name="notes", index=False)
+        frame.to_excel(book, sheet_name="data", index=False, startrow=2, startcol=1)
+    for source in [*tmp_path.iterdir(), frame, frame.set_index("offer")]:
+        assert read_table(source, OFFERS).to_dict("list") == EXPECTED, source
+
+
+def test_a_glob_reads_files_in_name_order_whatever_their_layout(tmp_path):
+    frame = pd.DataFrame(EXPECTED)
+    frame[2:].to_parquet(tmp_path / "day3.parquet")
+    frame[:1].to_csv(tmp_path / "day1.csv", index=False)
+    frame[1:2].iloc[:, ::-1].to_csv(tmp_path / "day2.csv", index=False, sep=";")
+    frame[:0].to_csv(tmp_path / "day4.csv", index=False)
+    (tmp_path / "day5.csv").touch()
+    assert read_table(tmp_path / "day*", OFFERS).to_dict("list") == EXPECTED
+
+
+def test_line_breaks_in_quotes_survive_in_a_file_of_many_blocks(tmp_path):
+    text = "offer,note,clicks\n" + f'A,"{"x" * 200}\ny",1\n' * 100_000
+    assert read(tmp_path, text, {"clicks": Column("count")}) == {"clicks": [1] * 100_000}
+
+
+@pytest.mark.parametrize("top", ["", "Export\n", "who,n\n", "0,1\n"])
+def test_positions_work_with_or_without_a_header(tmp_path, top):
+    columns = {"user": Column("id", 0), "n": Column("count", "1")}
+    assert read(tmp_path, top + "u1,5\nu2,6\n", columns) == {"user": ["u1", "u2"], "n": [5, 6]}
+
+
+def test_ids_stay_distinct(tmp_path):
+    ids = ["007", "7", "7.0", "1.10", "1.1", "9007199254740993", "9007199254740992", "1e3", "NA"]
+    column = {"user": Column("id")}
+    assert read(tmp_path, "user,n\n" + "".join(f"{i},1\n" for i in ids), column) == {"user": ids}
+    lines = "".join(
+        f'{{"user": {json.dumps(i) if i in ("007", "1e3", "NA") else i}}}\n' for i in ids
+    )
+    assert read(tmp_path, lines, column, "a.jsonl") == {"user": ids}
+    floats = pd.DataFrame({"user": [7.0, None, 8.0]})
+    assert list(read_table(floats, column)["user"]) == ["7", "8"]
+
+
+def test_nested_fields_are_columns(tmp_path):
+    line = '{"a\\"b": 1, "device": {"category": "it\\": 1.5"}}\n'
+    columns = {"kind": Column("id", "device.category"), "n": Column("count", 'a"b')}
+    assert read(tmp_path, line, columns, "a.jsonl") == {"kind": ['it": 1.5'], "n": [1]}
+    assert column_names(tmp_path / "a.jsonl") == ['a"b', "device.category"]
+
+
+def test_labels_merge_spellings_and_automatic_columns_find_their_type(tmp_path):
+    text = (
+        "action;age;sex\nView;41,5;F\n view ;NA;f \nAddToCart;7;NA\nAddToCart;8;M\nADDTOCART;9;M\n"
+    )
+    found = read(
+        tmp_path, text, {"action": Column("label"), "age": Column("auto"), "sex": Column("auto")}
+    )
+    assert found["action"] == ["view", "view", "AddToCart", "AddToCart", "AddToCart"]
+    assert found["age"] == pytest.approx([41.5, float("nan"), 7, 8, 9], nan_ok=True)
+    assert pd.Series(found["sex"]).fillna("missing").tolist() == ["f", "f", "missing", "M", "M"]
+
+
+def test_an_offer_called_total_is_kept_unless_it_is_the_total(tmp_path):
+    assert read(tmp_path, CLEAN + "Total,500,3\n")["offer"][-1] == "Total"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        ("offer,impressions,clicks\n", "no data rows"),
+        (CLEAN.replace("clicks", "taps"), "No clicks column among: offer, impressions, taps"),
+        (CLEAN.replace("7081", "7,081"), "row 1 has more fields"),
+        (CLEAN.replace("950", "about 950"), "'about 950' in data row 2 is not a number"),
+        (CLEAN.replace("950", ""), "no value in data row 2"),
+        (CLEAN.replace("950", "-950"), "-950 in data row 2"),
+        (CLEAN.replace("950", "9.5"), "9.5 in data row 2"),
+        (CLEAN.replace("12000", "12.000"), "could mean 12 or 12000"),
+        (CLEAN.replace("B,", '"B,'), "quote"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_bad_input_gets_a_message_naming_the_cause(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, text)
+
+
+def test_limits_missing_files_and_wrong_formats_are_refused(tmp_path):
+    with pytest.raises(InputError, match="limit of 2 rows"):
+        read(tmp_path, CLEAN, max_rows=2)
+    with pytest.raises(InputError, match="No file matches"):
+        read_table(tmp_path / "absent*.csv", OFFERS)
+    for name in ("a.parquet", "a.xlsx", "a.jsonl", "a.csv.gz"):
+        with pytest.raises(InputError, match=f"{name} cannot be read"):
+            read(tmp_path, CLEAN, name=name)

@@ -1,0 +1,101 @@
+import pandas as pd
+import pytest
+
+from lib.errors import InputError
+from lib.tables import Column, read_table
+
+INSTANTS = pd.to_datetime(
+    ["2019-10-01 00:00:00", "2019-10-13 15:04:05", "2019-12-02 09:30:00"], utc=True
+)
+SECONDS = [int(instant.timestamp()) for instant in INSTANTS]
+ZONE = "America/New_York"
+
+
+def read(cells, **options):
+    frame = pd.DataFrame({"time": cells, "row": range(len(cells))})
+    return list(
+        read_table(frame, {"time": Column("time"), "row": Column("count")}, **options)["time"]
+    )
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+@pytest.mark.parametrize("per_second", [1, 1.0, 10**3, 10**6, 10**9])
+def test_epoch_units_are_told_apart(per_second, as_text):
+    cells = [second * per_second for second in SECONDS]
+    assert read([str(c) for c in cells] if as_text else cells, timezone=ZONE) == list(INSTANTS)
+
+
+def test_microseconds_are_exact():
+    assert read(["1612051200657193"]) == [pd.Timestamp("2021-01-31 00:00:00.657193Z")]
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%Y-%m-%d %H:%M:%S",
+        "%Y-%m-%dT%H:%M:%S.%f",
+        "%Y/%m/%d %H:%M:%S",
+        "%Y.%m.%d %H:%M:%S",
+        " %d/%m/%Y %H:%M:%S ",
+        "%d.%m.%Y %H:%M:%S",
+        "%d-%m-%Y %H:%M:%S.%f",
+        "%m/%d/%Y %I:%M:%S %p",
+        "%m/%d/%y %H:%M:%S",
+        "%d %b %Y %H:%M:%S",
+        "%B %d, %Y, %I:%M:%S %p",
+        "%Y%m%d%H%M%S",
+    ],
+)
+def test_a_time_without_an_offset_is_local(spelling):
+    assert read(INSTANTS.tz_convert(ZONE).strftime(spelling), timezone=ZONE) == list(INSTANTS)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        INSTANTS.strftime("%Y-%m-%dT%H:%M:%SZ"),
+        INSTANTS.strftime("%Y-%m-%d %H:%M:%S UTC"),
+        INSTANTS.strftime("%d/%m/%Y %H:%M:%S UTC"),
+        INSTANTS.tz_convert("Europe/Berlin").strftime("%Y-%m-%d %H:%M:%S %z"),
+        INSTANTS.tz_convert("Asia/Tokyo"),
+        ["2019-10-01T05:30:00+05:30", "2019-10-13 08:04:05-0700", "2019-12-02T09:30Z"],
+        ["2019-10-01 02:00:00 Europe/Berlin", "2019-10-13 11:04:05", str(SECONDS[2])],
+    ],
+)
+def test_a_time_with_an_offset_is_that_instant(cells):
+    found = read(cells, timezone=ZONE)
+    assert found == list(INSTANTS)
+    assert found[0].hour == 20
+
+
+def test_spreadsheet_day_numbers_and_dates():
+    assert read([43739.5]) == [pd.Timestamp("2019-10-01 12:00Z")]
+    assert read(["2019-10-01"]) == read([20191001]) == [INSTANTS[0]]
+
+
+def test_clock_changes_lose_no_row():
+    found = read(["2019-03-10 02:30:00", "2019-11-03 01:30:00"], timezone=ZONE)
+    assert found == list(pd.to_datetime(["2019-03-10 07:00Z", "2019-11-03 05:30Z"]))
+
+
+@pytest.mark.parametrize(
+    "cells", [["01/02/2024", "03/02/2024"], ["13/02/2024", "02/14/2024"], ["19-10-01", "19-10-25"]]
+)
+def test_dates_that_the_data_does_not_settle_ask_for_the_format(cells):
+    with pytest.raises(InputError, match="time_format"):
+        read(cells)
+
+
+def test_a_given_format_settles_them():
+    assert read(["01/02/2024"], time_format="%d/%m/%Y") == [pd.Timestamp("2024-02-01", tz="UTC")]
+
+
+def test_an_odd_unreadable_time_is_blank_but_a_column_of_them_is_refused():
+    assert read(["2019-10-01", "soon", None, "inf"]) == [INSTANTS[0], pd.NaT, pd.NaT, pd.NaT]
+    with pytest.raises(InputError, match="'week 1' cannot be read as a time"):
+        read(["week 1"] * 5)
+
+
+def test_an_unknown_time_zone_gets_the_nearest():
+    with pytest.raises(InputError, match="Europe/Berlin"):
+        read(SECONDS, timezone="Europe/Berln")
