@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, Literal, TypeVar
 
 import joblib
+from joblib.externals.loky import process_executor
 
 from lib.errors import InputError
 from lib.progress import progress
@@ -47,8 +48,16 @@ def map(
     # and a lost worker would take the only copy with it.
     tasks = [joblib.delayed(partial(function, item))() for item in items]
     if _client is None:
-        pool = joblib.Parallel(-1 if len(tasks) > 1 else 1, prefer=prefer, return_as="generator")
+        jobs = -1 if len(tasks) > 1 else 1
+        pool = joblib.Parallel(
+            jobs, prefer=prefer, return_as="generator", initializer=_allow_growth
+        )
     else:
         with joblib.parallel_config(backend="dask", client=_client):
             pool = joblib.Parallel(-1, batch_size=1, return_as="generator")
     return list(progress(pool(tasks), label, len(tasks)))
+
+
+def _allow_growth() -> None:
+    """joblib restarts a worker that grows by 300 MB as leaking, and importing torch does that."""
+    process_executor._MAX_MEMORY_LEAK_SIZE = 4 * 10**9

@@ -95,7 +95,7 @@ def figure(
 ) -> tuple[Chart, Any]:
     """Start a titled figure and its axes. `alt` adds to the title for screen readers."""
     chart = Chart(figsize=size, layout="constrained")
-    chart.suptitle(textwrap.fill(title, int(size[0] * 9.5)), x=0.01, ha="left")
+    chart.suptitle(_wrapped(title, int(size[0] * 9.5)), x=0.01, ha="left")
     chart.alt = f"{title}. {alt}".strip()
     return chart, chart.subplots(rows, columns, **subplot_options)
 
@@ -111,3 +111,9 @@ def log_axis(axes: Axes, which: Literal["x", "y"] = "x") -> None:
     axis = axes.xaxis if which == "x" else axes.yaxis
     axis.set_major_formatter(ticker.StrMethodFormatter("{x:,.10g}"))
     axis.set_minor_formatter(ticker.NullFormatter())
+
+
+def _wrapped(title: str, width: int) -> str:
+    """Break a long title into lines of similar length."""
+    n_lines = len(textwrap.wrap(title, width)) or 1
+    return textwrap.fill(title, min(width, len(title) // n_lines + 12))

@@ -111,7 +111,7 @@ def _number_text(cells: pd.Categorical) -> pd.Series:
 
 def _read_numbers(text: pd.Series, point: str, group: str) -> pd.Series:
     groups = f"[{group} '’]"
-    digits = rf"([0-9]+|[1-9][0-9]{{0,2}}({groups}[0-9]{{3}})+)"
-    shape = rf"[-+]?({digits}([{point}][0-9]*)?|[{point}][0-9]+)(e[-+]?[0-9]{{1,2}})?"
+    grouped = rf"[1-9][0-9]{{0,2}}({groups}[0-9]{{3}})+([{point}][0-9]*)?"
+    shape = rf"[-+]?({grouped}|([0-9]+[{point}]?[0-9]*|[{point}][0-9]+)(e[-+]?[0-9]{{1,3}})?)"
     bare = text.where(text.str.fullmatch(shape)).str.replace(groups, "", regex=True)
-    return bare.str.replace(point, ".").astype("float64")
+    return bare.str.replace(point, ".").astype("float64").replace([np.inf, -np.inf], np.nan)

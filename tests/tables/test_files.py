@@ -38,6 +38,7 @@ SAVED_AS = {
     "thousands commas and semicolons": CLEAN.replace(",", ";").replace("12000", "12,000"),
     "thousands spaces": CLEAN.replace("7081", "7\u202f081"),
     "whole numbers with a point": CLEAN.replace("258", "258.0"),
+    "exponent": CLEAN.replace("7081", "7.081E+03"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "totals row": CLEAN + "Total,20031,282\n",
     "line break in another column": CLEAN.replace("clicks", "clicks,note").replace(
