@@ -7,10 +7,10 @@ import pandas as pd
 
 from lib.causal import variables
 from lib.causal.models import TreatmentModel
+from lib.causal.variables import MAX_CELLS, MAX_TERMS
 from lib.errors import InputError, suggest
 
 MAX_ROWS = 5_000_000
-MAX_CELLS = 150_000_000
 MIN_LEVEL_ROWS = 10
 # A row is out of reach if its chance of some level is under this share of the usual chance.
 OUT_OF_REACH = 0.01
@@ -97,6 +97,11 @@ def _require_size(
         raise InputError(
             f"{treatment!r} is {arms.categories[sizes.argmin()]!r} in only {sizes.min()} complete "
             f"rows, and these covariates need {needed}. Merge rare levels, or bring more rows."
+        )
+    if (len(sizes) - 1) * width > MAX_TERMS:
+        raise InputError(
+            f"With {len(sizes)} treatment levels the covariates may take "
+            f"{MAX_TERMS // (len(sizes) - 1)} terms, not {width}. Merge levels or categories."
         )
     if sizes.sum() * width > MAX_CELLS:
         raise InputError(

@@ -28,6 +28,12 @@ class Effects:
     outcome: str
     notes: list[str]
 
+    @property
+    def number_format(self) -> str:
+        """A format spec with as many decimals as the intervals can carry."""
+        width = max((self.estimates["high"] - self.estimates["low"]).max(), 1e-9)
+        return f",.{max(0, 2 - int(np.floor(np.log10(2 * width))))}f"
+
 
 class Mean(NamedTuple):
     """An estimated mean, and each row's influence on it."""

@@ -1,7 +1,6 @@
 """What a causal graph says: the result of an intervention, and what to adjust for."""
 
 import itertools
-from collections.abc import Iterable
 
 import networkx as nx
 
@@ -26,18 +25,14 @@ def adjustment_set(graph: nx.DiGraph, treatment: str, outcome: str) -> list[str]
     return None if found is None else [node for node in graph if node in found]
 
 
-def open_path(
-    graph: nx.DiGraph, treatment: str, outcome: str, given: Iterable[str] | None = None
-) -> list[str] | None:
-    """A shortest back-door path left open by adjusting for `given`, or None if there is none.
+def open_path(graph: nx.DiGraph, treatment: str, outcome: str) -> list[str] | None:
+    """A shortest back-door path that stays open with every eligible variable adjusted for.
 
-    By default `given` is every measured cause of treatment or outcome that may be adjusted for.
-    If that leaves a path open, so does any other set.
+    If that set leaves a path open, so does any other. None means that it blocks them all.
     """
-    held = list(_candidates(graph, treatment, outcome) if given is None else given)
-    require_nodes(graph, treatment, outcome, *held)
+    held = set(_candidates(graph, treatment, outcome))
     doors = _back_doors(graph, treatment)
-    opened = set(held).union(*(nx.ancestors(doors, node) for node in held))
+    opened = held.union(*(nx.ancestors(doors, node) for node in held))
     # A state is a node and whether the path came into it along an arrow.
     paths = {(treatment, False): [treatment]}
     queue = list(paths)

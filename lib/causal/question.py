@@ -3,13 +3,12 @@
 import difflib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import networkx as nx
-import pandas as pd
 
 from lib.causal import graphs
-from lib.causal.estimators import COLUMNS, Effects, estimate
+from lib.causal.answers import Answer
+from lib.causal.estimators import estimate
 from lib.causal.graph_text import parse_graph
 from lib.errors import InputError, suggest
 from lib.tables import Column, Source, column_names, read_table
@@ -18,24 +17,6 @@ from lib.tables.columns import plain
 # Hernán and Robins' analysis: the effect of quitting smoking on weight gain.
 NHEFS_CONFOUNDERS = "sex, race, age, education, smokeintensity, smokeyrs, exercise, active, wt71"
 NHEFS_GRAPH = f"{NHEFS_CONFOUNDERS} -> qsmk, wt82_71; qsmk -> wt82_71"
-
-
-@dataclass(frozen=True)
-class Answer:
-    """Either `adjust` and `effects`, or the `open_path` that rules them out."""
-
-    graph: nx.DiGraph
-    treatment: str
-    outcome: str
-    adjust: list[str] | None
-    open_path: list[str] | None
-    effects: Effects | None
-    notes: list[str]
-
-    @property
-    def estimates(self) -> pd.DataFrame:
-        """The table of estimates. It is empty when no adjustment gives the effect."""
-        return self.effects.estimates if self.effects else pd.DataFrame(columns=COLUMNS)
 
 
 def answer(

@@ -11,6 +11,7 @@ from lib.errors import InputError, suggest
 
 MAX_LEVELS = 12
 MAX_TERMS = 400
+MAX_CELLS = 100_000_000  # rows times terms
 MAX_RICH_TERMS = 60
 ROWS_PER_TERM = 20
 FEW_VALUES = 6
@@ -87,7 +88,7 @@ def design(terms: dict[str, pd.DataFrame], n: int, smallest_group: int) -> tuple
     """The richest of three model matrices that the smallest group can support, and its name."""
     blocks = [linear_block(block) for block in terms.values()]
     smooth = [b for b, t in zip(blocks, terms.values(), strict=True) if _is_smooth(t)]
-    budget = min(smallest_group // ROWS_PER_TERM, MAX_RICH_TERMS)
+    budget = min(smallest_group // ROWS_PER_TERM, MAX_RICH_TERMS, MAX_CELLS // n)
     with_splines = 1 + sum(block.shape[1] for block in blocks) + 5 * len(smooth)
     pairs = list(itertools.combinations(blocks, 2))
     if with_splines > budget:

@@ -80,6 +80,21 @@ def test_mistakes_name_their_cause(shop, graph, treatment, message):
         causal.answer(shop, graph, treatment, "spend")
 
 
+def test_the_figure_of_estimates_draws_each_interval(shop):
+    table = causal.answer(shop, GRAPH, "offer", "spend").estimates
+    panels = plots.estimates(table, "offer", "spend").axes
+    drawn = [bar.get_segments()[0][:, 0] for panel in panels for bar in panel.collections]
+    assert np.array(drawn) == pytest.approx(table[["low", "high"]].to_numpy())
+
+
+def test_findings_follow_the_intervals(shop):
+    headline, _ = causal.answer(shop, GRAPH, "offer", "spend").findings
+    coupon, mail = headline.split("; offer = ")
+    assert "no clear effect" in mail and "no clear effect" not in coupon
+    (refusal,) = causal.answer(shop, "U -> offer, spend; offer -> spend", "offer", "spend").findings
+    assert "No valid adjustment set" in refusal and "offer ← U → spend" in refusal
+
+
 @pytest.mark.filterwarnings("error")
 def test_figures_draw_with_the_readers_labels(shop):
     result = causal.answer(shop, GRAPH, "offer", "spend")

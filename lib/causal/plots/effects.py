@@ -20,7 +20,7 @@ def surrogate_bias(exact: pd.DataFrame, sampled: pd.DataFrame) -> Chart:
     ax.axhline(0, **BASELINE, label="No bias")
     ax.set(xlabel="Share of people whose L equals their U", ylabel="Estimate minus true effect")
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    ax.legend(loc="lower left", bbox_to_anchor=(0, 0.17))
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 0.2))
     return chart
 
 
@@ -33,7 +33,7 @@ def attribution_and_effect(comparison: pd.DataFrame) -> Chart:
     for ax, (action, rows) in zip(axes, panels, strict=True):
         for y, row in enumerate(rows.itertuples()):
             colour = BLUE if y == len(rows) - 1 else ORANGE if y == 0 else GREY
-            ax.errorbar(row.effect, y, (row.high - row.low) / 2, fmt="o", color=colour)
+            ax.errorbar(row.effect, y, xerr=row.high - row.effect, fmt="o", color=colour)
         ax.axvline(rows["effect"].iloc[-1], color=BLUE, linewidth=1, alpha=0.5)
         ax.axvline(0, **BASELINE)
         ax.set_yticks(range(len(rows)), rows["measure"])
@@ -53,7 +53,7 @@ def estimates(table: pd.DataFrame, treatment: str, outcome: str) -> Chart:
     for ax, (level, rows) in zip(axes[:, 0], levels, strict=True):
         for y, row in enumerate(rows.itertuples()):
             colour = GREY if row.method == "crude" else BLUE
-            ax.errorbar(row.effect, y, row.high - row.effect, fmt="o", color=colour)
+            ax.errorbar(row.effect, y, xerr=row.high - row.effect, fmt="o", color=colour)
         ax.axvline(0, **BASELINE)
         ax.set_yticks(range(len(rows)), rows["method"].replace("crude", "crude (not adjusted)"))
         ax.set_ylim(len(rows) - 0.4, -0.6)

@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 from matplotlib.axes import Axes
 
-from lib.causal.question import Answer
+from lib.causal.answers import Answer
 from lib.plots import BLUE, GREEN, GREY, ORANGE, RED, Chart, figure
 
 MOST_BOXES = 24
@@ -115,7 +115,8 @@ def _draw(
     on_path = {frozenset(pair) for pair in itertools.pairwise(path)}
     for cause, effect in graph.edges:
         is_open = frozenset((cause, effect)) in on_path
-        style = {"arrowstyle": "-|>", "patchA": boxes[cause], "patchB": boxes[effect]}
+        style: dict[str, object] = {"arrowstyle": "-|>"}
+        style |= {"patchA": boxes[cause], "patchB": boxes[effect]}
         style |= {"color": RED if is_open else "#444444", "linewidth": 2 if is_open else 1.1}
         ax.annotate("", tuple(at[effect]), tuple(at[cause]), arrowprops=style, zorder=3)
     low, high = np.min(list(at.values()), axis=0), np.max(list(at.values()), axis=0)

@@ -1,0 +1,140 @@
+"""Each event's share of a prediction: Shapley values, with an absent event left out of the log."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from lib.consumers.attribution_edits import Edit, history_lengths, predict_edits, recent
+from lib.consumers.examples import Examples, examples_at
+from lib.consumers.log import DAY, Log
+from lib.consumers.models import Model
+from lib.consumers.splits import Split
+from lib.errors import InputError, require_between
+
+MOST_SEPARATE = 200
+MOST_STEPS = 100_000_000  # events times shuffles
+HELD_OUT_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Attribution:
+    """Each example's `baseline` plus its events' contributions is its `prediction`."""
+
+    events: pd.DataFrame  # example, session, action, days_before, contribution, error
+    totals: pd.DataFrame  # per example: baseline, contribution, prediction
+
+    def by_action(self) -> pd.DataFrame:
+        """The mean contribution of one event, largest first, with a 95% interval over examples."""
+        cells = self.events.groupby(["action", "example"], observed=True)["contribution"]
+        sums, counts = cells.sum(), cells.size()
+        events, examples = (counts.groupby("action").agg(how) for how in ("sum", "size"))
+        mean = sums.groupby("action").sum() / events
+        squares = ((sums - counts.mul(mean, level="action")) ** 2).groupby("action").sum()
+        freedom = (examples - 1).where(examples > 1)
+        margin = stats.t.ppf(0.975, freedom) * np.sqrt(squares * examples / freedom) / events
+        columns = {"contribution": mean, "low": mean - margin, "high": mean + margin}
+        table = pd.DataFrame(columns | {"events": events, "consumers": examples})
+        return table.sort_values("contribution", key=abs, ascending=False).reset_index()
+
+    def by_session(self) -> pd.DataFrame:
+        """Each session's contribution, which is the sum over its events, and its main action."""
+        keys = ["example", "session"]
+        sessions = self.events.groupby(keys).agg(
+            days_before=("days_before", "max"),
+            events=("action", "size"),
+            contribution=("contribution", "sum"),
+        )
+        parts = self.events.groupby([*keys, "action"], as_index=False)["contribution"].sum()
+        main = parts.sort_values("contribution", key=abs).groupby(keys)["action"].last()
+        return sessions.assign(main_action=main).reset_index()
+
+
+def attribute(
+    model: Model,
+    examples: Examples,
+    n_shuffles: int = 32,
+    most_separate: int = MOST_SEPARATE,
+    seed: int = 0,
+) -> Attribution:
+    """Put each history back together in random orders, and credit each event with its mean step.
+
+    Events before the latest `most_separate` come back as one block and share its step equally.
+    """
+    require_between("n_shuffles", n_shuffles, 4, 10_000)
+    require_between("most_separate", most_separate, 1, 2000)
+    lengths, n_pairs = history_lengths(examples), (n_shuffles + 1) // 2
+    if lengths.sum() * n_shuffles > MOST_STEPS:
+        raise InputError(
+            f"{lengths.sum():,} events times {n_shuffles:,} shuffles is over the limit of "
+            f"{MOST_STEPS:,}. Lower n_explained or n_shuffles."
+        )
+    prediction = model.predict_proba(examples)
+    baseline = model.predict_proba(examples.with_histories(np.empty(0, int), 0 * lengths))
+    players = [np.maximum(np.arange(n) - max(n - most_separate - 1, 0), 0) for n in lengths]
+    random, edits = np.random.default_rng(seed), []
+    for example, player in enumerate(players):
+        n_players = player.max(initial=-1) + 1
+        for _ in range(n_pairs):
+            # An order and its reverse err in opposite directions.
+            turn = random.permutation(n_players)
+            for order in (turn, n_players - 1 - turn):
+                edits.append(Edit(example, order[player], np.arange(1, n_players)))
+
+    steps = [
+        np.diff(path, prepend=baseline[edit.example], append=prediction[edit.example])[edit.rank]
+        for edit, path in zip(edits, predict_edits(model, examples, edits, "Shapley"), strict=True)
+    ]
+    means, errors = [], []
+    for example, player in enumerate(players):
+        own = np.array(steps[2 * n_pairs * example : 2 * n_pairs * (example + 1)])
+        pairs = (own[::2] + own[1::2]) / 2 / np.bincount(player)[player]
+        means.append(pairs.mean(axis=0))
+        errors.append(pairs.std(axis=0, ddof=1) / np.sqrt(n_pairs))
+    events = describe_events(examples)
+    events = events.assign(contribution=np.concatenate(means), error=np.concatenate(errors))
+    totals = {"baseline": baseline, "contribution": [m.sum() for m in means]}
+    return Attribution(events, pd.DataFrame(totals | {"prediction": prediction}))
+
+
+def describe_events(examples: Examples) -> pd.DataFrame:
+    """The events that can be credited, in order, with no id or date."""
+    log = recent(examples).log
+    example = np.repeat(np.arange(len(examples)), np.diff(log.starts))
+    session = np.searchsorted(log.sessions(), np.arange(len(log)), "right")
+    return pd.DataFrame(
+        {
+            "example": example,
+            "session": session - session[log.starts[example]] + 1,
+            "action": pd.Categorical.from_codes(log.action, pd.Index(log.actions)),
+            "days_before": (examples.time[example] - log.time) / DAY,
+        }
+    )
+
+
+def hold_out(split: Split, n_consumers: int = 400, seed: int = 0) -> Split:
+    """Draw consumers to explain, one test visit each, and take them out of the training set."""
+    require_between("n_explained", n_consumers, 10, 20_000)
+    train, test = split
+    test = test[test.stop > test.first]
+    shuffled = np.random.default_rng(seed).permutation(len(test))
+    visits = shuffled[np.unique(test.user[shuffled], return_index=True)[1]]
+    spare = int(HELD_OUT_SHARE * len(np.union1d(train.user, test.user)))
+    visits = np.random.default_rng(seed).permutation(visits)[: min(n_consumers, spare)]
+    if len(visits) < 2:
+        raise InputError("Too few consumers to explain. Lower min_history or use a larger log.")
+    others = np.ones(len(train.log.users), bool)
+    others[test.user[visits]] = False
+    return Split(train.of(others), test[np.sort(visits)])
+
+
+def next_visit(log: Log, consumer: str, horizon_days: float) -> Examples:
+    """The visit that this consumer would start one day after their last event."""
+    user = log.users.astype(str).get_indexer([str(consumer).strip()])
+    if user[0] < 0 or log.starts[user[0]] == log.starts[user[0] + 1]:
+        raise InputError(
+            f"There is no consumer {consumer!r} in {log.name}. Give the id as text, exactly as "
+            "the log has it: 007 and 7 are different consumers."
+        )
+    return examples_at(log, user, log.time[log.starts[user + 1] - 1] + DAY, horizon_days)

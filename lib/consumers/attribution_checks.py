@@ -1,0 +1,93 @@
+"""Delete events and watch the prediction: a test of the ranking, and the effect of sequences."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from lib.consumers.attribution import Attribution, describe_events
+from lib.consumers.attribution_edits import Edit, history_lengths, predict_edits
+from lib.consumers.examples import Examples
+from lib.consumers.models import Model
+
+SHARES = (0.05, 0.1, 0.2, 0.3, 0.5)
+N_RANDOM, N_RESAMPLES = 8, 1000
+FEWEST_CONSUMERS = 5
+
+
+def deletion_test(
+    model: Model, examples: Examples, attribution: Attribution, seed: int = 0
+) -> pd.DataFrame:
+    """How far predictions move when a share of each history's events is removed.
+
+    "largest" ranks by the size of a contribution, so opposite signs can cancel. "supporting" ranks
+    by how hard it pushed the way the prediction went. `ratio` is to random removal, and its 95%
+    interval resamples the examples.
+    """
+    random, lengths = np.random.default_rng(seed), history_lengths(examples)
+    values = np.split(attribution.events["contribution"].to_numpy(), np.cumsum(lengths)[:-1])
+    edits = []
+    for example, value in enumerate(values):
+        n = len(value)
+        scores = [np.abs(value), value * np.sign(value.sum()), np.arange(n)]
+        scores += list(random.random((N_RANDOM, n)))
+        limits = n - np.ceil(n * np.array(SHARES))
+        edits += [Edit(example, score.argsort(kind="stable").argsort(), limits) for score in scores]
+    after = np.reshape(predict_edits(model, examples, edits), (len(examples), -1, len(SHARES)))
+    moved = np.abs(after - attribution.totals["prediction"].to_numpy()[:, None, None])
+    moves = {"largest": moved[:, 0], "supporting": moved[:, 1], "latest": moved[:, 2]}
+    moves["random"] = moved[:, 3:].mean(axis=1)
+
+    weights = random.multinomial(len(examples), np.full(len(moved), 1 / len(moved)), N_RESAMPLES)
+    weights[0] = 1  # the real sample
+    by_chance = np.maximum(weights @ moves["random"], np.finfo(float).tiny)
+    tables = []
+    for removed, move in moves.items():
+        ratios = weights @ move / by_chance
+        low, high = np.quantile(ratios, [0.025, 0.975], axis=0)
+        columns = {"removed": removed, "share": SHARES, "move": move.mean(axis=0)}
+        tables.append(pd.DataFrame(columns | {"ratio": ratios[0], "low": low, "high": high}))
+    return pd.concat(tables, ignore_index=True)
+
+
+def sequence_effects(
+    model: Model, examples: Examples, lengths: tuple[int, ...] = (2, 3), most: int = 25
+) -> pd.DataFrame:
+    """The prediction with a run of consecutive actions, minus the prediction without it.
+
+    Covers the `most` commonest runs of each length, at their latest occurrence in each history.
+    `one_by_one` sums the effects of removing each event alone, so a gap shows an interaction.
+    """
+    events, sizes = describe_events(examples), history_lengths(examples)
+    runs = pd.concat([_common_runs(events, length, most) for length in lengths], ignore_index=True)
+    edits = []
+    for example, start, length in runs[["example", "start", "length"]].to_numpy():
+        offset = np.arange(sizes[example]) - start
+        removals = [(offset >= 0) & (offset < length), *(offset == i for i in range(length))]
+        edits += [Edit(example, removed, np.ones(1)) for removed in removals]
+    after = np.concatenate([[], *predict_edits(model, examples, edits)])
+    drops = model.predict_proba(examples)[[edit.example for edit in edits]] - after
+    run = np.repeat(runs.index, runs["length"] + 1)
+    runs["effect"] = drops[np.searchsorted(run, runs.index)]
+    runs["one_by_one"] = np.bincount(run, drops) - runs["effect"]
+    table = runs.groupby("sequence").agg(
+        effect=("effect", "mean"),
+        error=("effect", "sem"),
+        one_by_one=("one_by_one", "mean"),
+        consumers=("effect", "size"),
+    )
+    margin = stats.t.ppf(0.975, table["consumers"] - 1) * table.pop("error")
+    table = table.assign(low=table["effect"] - margin, high=table["effect"] + margin)
+    return table.sort_values("effect", key=abs, ascending=False).reset_index()
+
+
+def _common_runs(events: pd.DataFrame, length: int, most: int) -> pd.DataFrame:
+    visit = events[["example", "session"]]
+    steps = {i: events["action"].shift(-i) for i in range(length)}
+    start = events.groupby("example").cumcount()
+    runs = pd.DataFrame({"example": events["example"], "start": start, "length": length} | steps)
+    runs = runs[(visit == visit.shift(1 - length)).all(axis=1)]
+    runs = runs.drop_duplicates(["example", *steps], keep="last")
+    names = [" → ".join(actions) for actions in runs[list(steps)].to_numpy()]
+    runs["sequence"] = pd.array(names, dtype="str")
+    counts = runs["sequence"].value_counts().head(most)
+    return runs[runs["sequence"].isin(counts.index[counts >= FEWEST_CONSUMERS])]

@@ -1,0 +1,158 @@
+"""Contributions of events, sessions, actions and sequences, and the test of their ranking."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
+
+from lib import plots
+from lib.plots import Chart
+
+RAISES, LOWERS = plots.RED, plots.BLUE
+MOST_ROWS, MOST_TICKS = 14, 11
+POINTS = FuncFormatter(lambda value, _: f"{round(100 * value, 8):+g}" if value else "0")
+REMOVALS = {
+    "largest": ("Largest contributions, either sign", {"color": plots.GREEN}),
+    "supporting": ("Largest in the prediction's direction", {"color": plots.PINK}),
+    "latest": ("Latest events", {"color": plots.ORANGE}),
+    "random": ("Random events", plots.BASELINE),
+}
+
+
+def event_contributions(events: pd.DataFrame, baseline: float, title: str) -> Chart:
+    """One history: a dot per event in its action's row, under the running total."""
+    value, x = events["contribution"].to_numpy(), np.arange(len(events))
+    weights = events["contribution"].abs().groupby(events["action"].astype(str)).sum()
+    names = list(weights.nlargest(MOST_ROWS).index)
+    row = pd.Index(names).get_indexer(events["action"].astype(str))
+    row[row < 0] = len(names)
+    names += ["all other actions"] * (len(weights) > MOST_ROWS)
+    alt = "Each event's contribution by action, and their running total."
+    heights = [1.5, 0.4 + 0.27 * len(names)]
+    size = (9, 1.4 + sum(heights))
+    chart, (top, dots) = plots.figure(
+        title, 2, size=size, alt=alt, sharex=True, height_ratios=heights
+    )
+
+    running = baseline + np.append(0, np.cumsum(value))
+    top.step(np.append(-1, x), running, where="post", color="black", linewidth=1.3)
+    top.axhline(baseline, **plots.BASELINE, label=f"No history: {baseline:.1%}")
+    top.plot(x[-1], running[-1], "o", color="black", label=f"Prediction: {running[-1]:.1%}")
+    top.set_ylabel("Running total")
+    top.yaxis.set_major_formatter(PercentFormatter(1))
+
+    area = 3 + 170 * np.abs(value) / max(np.abs(value).max(), 1e-12)
+    for side, colour, label in (
+        (value >= 0, RAISES, "Raises it"),
+        (value < 0, LOWERS, "Lowers it"),
+    ):
+        dots.scatter(x[side], row[side], area[side], colour, alpha=0.65, linewidths=0)
+        top.plot([], [], "o", color=colour, label=label)
+    dots.set_yticks(range(len(names)), map(_short, names))
+    dots.set(
+        ylim=(len(names) - 0.4, -0.6), xlabel="Events in order; ticks give days before the visit"
+    )
+    sums = dots.secondary_yaxis("right")
+    sums.set_ticks(range(len(names)), [f"{100 * total:+.1f}" for total in np.bincount(row, value)])
+    sums.set_ylabel("Sum, in points")
+
+    starts = np.flatnonzero(np.diff(events["session"], prepend=0))
+    bands = list(zip(starts - 0.5, np.diff(starts, append=len(x)), strict=True))[1::2]
+    for axes in (top, dots):
+        axes.broken_barh(
+            bands, (0, 1), transform=axes.get_xaxis_transform(), color="#F1F1F1", zorder=0
+        )
+        axes.grid(False, axis="x")
+    ticks = [starts[0]]
+    for start in starts:
+        ticks += [start] * int(start - ticks[-1] >= len(x) / MOST_TICKS)
+    dots.set_xticks(ticks, [f"{days:,.1f}" for days in events["days_before"].iloc[ticks]])
+    chart.legend(loc="outside lower center", ncols=4)
+    return chart
+
+
+def session_contributions(sessions: pd.DataFrame, title: str) -> Chart:
+    """One history's sessions in order of time; a long history keeps those that matter most."""
+    shown = sessions.loc[sessions["contribution"].abs().nlargest(MOST_ROWS).index].sort_index()
+    labels = [
+        f"{row.days_before:,.1f} days before, {row.events:,} event{'s' * (row.events > 1)}, "
+        f"led by {_short(row.main_action)}"
+        for row in shown.itertuples()
+    ]
+    values = list(shown["contribution"])
+    if len(shown) < len(sessions):
+        labels.append(f"all other sessions ({len(sessions) - len(shown):,})")
+        values.append(sessions["contribution"].drop(shown.index).sum())
+    chart, axes = _rows(title, labels, "A bar for each session's contribution.")
+    axes.barh(range(len(values)), values, 0.6, color=_signs(values))
+    axes.set_xlabel("Contribution, in points of probability")
+    return chart
+
+
+def action_contributions(actions: pd.DataFrame, title: str) -> Chart:
+    """Draw `Attribution.by_action()`, without the actions that few consumers took."""
+    shown = actions[actions["consumers"] >= min(10, actions["consumers"].max())].head(20)
+    labels = [f"{_short(row.action)} ({row.events:,})" for row in shown.itertuples()]
+    chart, axes = _rows(title, labels, "The mean contribution of each action, with its interval.")
+    _intervals(axes, shown, "contribution")
+    axes.set_xlabel("Mean contribution of one event, in points of probability (95% interval)")
+    axes.set_ylabel("Action (events)")
+    return chart
+
+
+def sequence_effects(sequences: pd.DataFrame, title: str) -> Chart:
+    """Draw the largest rows of `consumers.sequence_effects`."""
+    shown = sequences.head(MOST_ROWS)
+    labels = [_short(sequence, 60) for sequence in shown["sequence"]]
+    chart, axes = _rows(title, labels, "The effect of each short sequence, with its interval.")
+    _intervals(axes, shown, "effect")
+    label = "Sum of removing its events one at a time"
+    axes.plot(
+        shown["one_by_one"], range(len(shown)), "|", color="black", markersize=11, label=label
+    )
+    axes.set_xlabel("With it minus without it, in points (95% interval)")
+    chart.legend(loc="outside lower right")
+    return chart
+
+
+def deletion(table: pd.DataFrame, title: str) -> Chart:
+    """Draw `consumers.deletion_test`: the move, and its ratio to that of random removal."""
+    alt = "How far predictions move as events are removed in four different orders."
+    chart, (moves, ratios) = plots.figure(title, 1, 2, size=(8.5, 4), alt=alt, sharex=True)
+    for removed, rows in table.groupby("removed", sort=False):
+        label, style = REMOVALS[str(removed)]
+        moves.plot(rows["share"], 100 * rows["move"], marker="o", label=label, **style)
+        ratios.plot(rows["share"], rows["ratio"], marker="o", **style)
+        ratios.fill_between(
+            rows["share"], rows["low"], rows["high"], color=style["color"], alpha=0.2, lw=0
+        )
+    moves.set(ylabel="Mean move, in points of probability", ylim=(0, None))
+    ratios.set(ylabel="Times the random move (95% interval)", ylim=(0, None))
+    for axes in (moves, ratios):
+        axes.set_xlabel("Share of each history removed")
+        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    chart.legend(loc="outside lower center", ncols=2)
+    return chart
+
+
+def _rows(title: str, labels: list[str], alt: str) -> tuple[Chart, Axes]:
+    chart, axes = plots.figure(title, size=(8.5, 1.6 + 0.26 * len(labels)), alt=alt)
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set_ylim(len(labels) - 0.4, -0.6)
+    axes.axvline(0, **plots.BASELINE)
+    axes.xaxis.set(major_locator=MaxNLocator(6, steps=[1, 2, 5, 10]), major_formatter=POINTS)
+    return chart, axes
+
+
+def _intervals(axes: Axes, table: pd.DataFrame, column: str) -> None:
+    rows, colours = range(len(table)), _signs(list(table[column]))
+    axes.hlines(rows, table["low"], table["high"], colours, linewidth=2.2)
+    axes.scatter(table[column], rows, color=colours)
+
+
+def _signs(values: list[float]) -> list[str]:
+    return [RAISES if value >= 0 else LOWERS for value in values]
+
+
+def _short(name: object, width: int = 28) -> str:
+    return str(name) if len(str(name)) <= width else str(name)[: width - 1] + "…"
