@@ -59,13 +59,13 @@ def _place(micros: np.ndarray, absolute: np.ndarray, timezone: str) -> pd.Dateti
         wall = pd.DatetimeIndex(micros[~absolute].view("M8[us]"))
         summer = np.ones(len(wall), bool)
         micros[~absolute] = wall.tz_localize(timezone, summer, "shift_forward").asi8
-    return pd.DatetimeIndex(micros.view("M8[us]")).tz_localize("UTC").tz_convert(timezone)
+    return pd.DatetimeIndex(micros, dtype=pd.DatetimeTZDtype("us", timezone), copy=False)
 
 
 def _any_spelling(cells: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
     """Microseconds, and which of them count from the epoch. Later spellings get what is left."""
-    spread = np.arange(0, len(cells), len(cells) // 1000 + 1)
-    sample = pd.to_numeric(cells.take(spread).drop_null().to_pandas(), errors="coerce")
+    spread = [cells[i].as_py() for i in range(0, len(cells), len(cells) // 200 + 1)]
+    sample = pd.to_numeric(pd.Series(spread).dropna(), errors="coerce")
     low, high = sample.quantile([0.1, 0.9], "nearest") if sample.count() else (0, 0)
     if low > 20_000 and high < 60_000:
         number = _SPREADSHEET_DAYS
@@ -76,11 +76,11 @@ def _any_spelling(cells: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
     first, second = (number, _ISO) if 2 * sample.count() > len(sample) else (_ISO, number)
     micros = _evaluate(cells, first)
     absolute = (micros != NO_TIME) & (first == _EPOCH)
-    if len(left := np.flatnonzero(micros == NO_TIME)):
-        micros[left] = _evaluate(as_text(cells.take(left)), second)
+    if (left := micros == NO_TIME).any():
+        micros[left] = _evaluate(as_text(cells.filter(left)), second)
         absolute[left] = (micros[left] != NO_TIME) & (second == _EPOCH)
-    if len(left := np.flatnonzero(micros == NO_TIME)):
-        micros[left] = _written(as_text(cells.take(left)))
+    if (left := micros == NO_TIME).any():
+        micros[left] = _written(as_text(cells.filter(left)))
     return micros, absolute
 
 
