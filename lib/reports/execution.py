@@ -2,6 +2,7 @@
 
 import logging
 import os
+import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -53,7 +54,7 @@ class _Engine(Engine):
         )
         with bar as client.bar, tempfile.TemporaryDirectory() as sockets:
             client.sockets = Path(sockets)
-            client.execute()
+            client.execute(stderr=subprocess.DEVNULL)  # the kernel's own log, not the cells'
 
 
 papermill_engines.register("choicelab", _Engine)

@@ -95,6 +95,7 @@ def _blocks(cells: list[NotebookNode], published: bool) -> list[Block]:
             _drop_heading(blocks, "Parameters")
         elif cell.cell_type == "code" and not _tagged(cell, "injected-parameters"):
             moved = _tagged(cell, "report-findings") and _drop_heading(blocks, "Findings")
+            moved |= _tagged(cell, "report-data") and not any(block.prose for block in blocks[1:])
             if not blocks[-1].code or blocks[-1].outputs:
                 blocks.append(Block())
             blocks[-1].code += cell.source + "\n\n"
