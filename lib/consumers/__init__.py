@@ -3,6 +3,15 @@
 Nothing here imports torch until a network is made. Figures are in `lib.consumers.plots`.
 """
 
+from lib.consumers.attribution import Attribution as Attribution
+from lib.consumers.attribution import attribute as attribute
+from lib.consumers.attribution import hold_out as hold_out
+from lib.consumers.attribution import next_visit as next_visit
+from lib.consumers.attribution_checks import DECOY as DECOY
+from lib.consumers.attribution_checks import deletion_test as deletion_test
+from lib.consumers.attribution_checks import sequence_effects as sequence_effects
+from lib.consumers.attribution_checks import with_decoy as with_decoy
+from lib.consumers.attribution_shop import shop_trial as shop_trial
 from lib.consumers.comparison import Comparison as Comparison
 from lib.consumers.comparison import compare as compare
 from lib.consumers.examples import Examples as Examples

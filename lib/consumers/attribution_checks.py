@@ -1,4 +1,6 @@
-"""Delete events and watch the prediction: a test of the ranking, and the effect of sequences."""
+"""Edit histories and watch the prediction: tests of an attribution, and effects of sequences."""
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from lib.consumers.models import Model
 SHARES = (0.05, 0.1, 0.2, 0.3, 0.5)
 N_RANDOM, N_RESAMPLES = 8, 1000
 FEWEST_CONSUMERS = 5
+DECOY, DECOY_SHARE = "(random decoy)", 0.05
 
 
 def deletion_test(
@@ -47,6 +50,17 @@ def deletion_test(
         columns = {"removed": removed, "share": SHARES, "move": move.mean(axis=0)}
         tables.append(pd.DataFrame(columns | {"ratio": ratios[0], "low": low, "high": high}))
     return pd.concat(tables, ignore_index=True)
+
+
+def with_decoy(examples: Examples, seed: int = 0) -> Examples:
+    """The same examples, with a made-up action straight after a random few of the events."""
+    log = examples.log
+    followed = np.random.default_rng(seed).random(len(log)) < DECOY_SHARE
+    rows = np.repeat(np.arange(len(log)), 1 + (followed & ~log.is_one_of(*log.contacts)))
+    longer = log.gather(rows, np.searchsorted(rows, log.starts), log.users)
+    action = np.where(np.diff(rows, prepend=-1), longer.action, len(log.actions)).astype(np.int32)
+    longer = replace(longer, action=action, actions=(*log.actions, DECOY))
+    return replace(examples, log=longer, stop=np.searchsorted(rows, examples.stop))
 
 
 def sequence_effects(

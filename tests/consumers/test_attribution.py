@@ -148,6 +148,15 @@ def test_explained_consumers_leave_no_trace_in_training(held_out):
     assert train.until.max() <= explained.time.min()
 
 
+def test_a_decoy_adds_events_and_changes_nothing_else(held_out):
+    plain, planted = held_out.test, consumers.with_decoy(held_out.test)
+    events = planted.log.frame()
+    is_decoy = events["action"] == consumers.DECOY
+    assert is_decoy.mean() == pytest.approx(0.05 / 1.05, rel=0.05)
+    assert np.array_equal(events[~is_decoy].to_numpy(), plain.log.frame().to_numpy())
+    assert np.array_equal(planted.stop, planted.log.locate(plain.user, plain.time))
+
+
 def test_the_shops_signals_rank_first_and_its_planted_action_gets_about_nothing(held_out):
     train, explained = held_out
     model = consumers.make_model("best_rnn").fit(train)

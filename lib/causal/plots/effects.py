@@ -77,7 +77,7 @@ def overlap(propensities: pd.DataFrame, treatment: str) -> Chart:
             shares = np.histogram(chances[who], bins)[0] / who.sum()
             ax.stairs(shares, bins, fill=True, color=colour, alpha=0.55, label=label)
         ax.set_xlabel(_short(f"Chance of {treatment} = {level}", 100 // columns))
-        ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
     for ax in axes.flat[len(shown) :]:
         ax.set_axis_off()
     axes[0, 0].set_ylabel("Share of the group")

@@ -44,7 +44,7 @@ def question(answer: Answer) -> Chart:
         key += " Distant nodes are left out."
     title = f"Adjusting for the green variables isolates the effect of {answer.treatment}"
     if path:
-        title = "No measured variable can block the red path"
+        title = "The thick red path stays open, so adjustment cannot give the effect"
     elif not answer.adjust:
         title = "No back-door path is open, so no adjustment is needed"
     layers = list(nx.topological_generations(graph))

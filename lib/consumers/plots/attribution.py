@@ -90,11 +90,13 @@ def session_contributions(sessions: pd.DataFrame, title: str) -> Chart:
 
 
 def action_contributions(actions: pd.DataFrame, title: str) -> Chart:
-    """Draw `Attribution.by_action()`, without the actions that few consumers took."""
-    shown = actions[actions["consumers"] >= min(10, actions["consumers"].max())].head(20)
+    """Draw the first rows of `Attribution.by_action()`, with a `second_model` column as ticks."""
+    shown = actions.head(MOST_ROWS + 6)
     labels = [f"{_short(row.action)} ({row.events:,})" for row in shown.itertuples()]
     chart, axes = _rows(title, labels, "The mean contribution of each action, with its interval.")
     _intervals(axes, shown, "contribution")
+    if "second_model" in shown:
+        _ticks(chart, axes, shown["second_model"], "A second model, trained with another seed")
     axes.set_xlabel("Mean contribution of one event, in points of probability (95% interval)")
     axes.set_ylabel("Action (events)")
     return chart
@@ -106,12 +108,8 @@ def sequence_effects(sequences: pd.DataFrame, title: str) -> Chart:
     labels = [_short(sequence, 60) for sequence in shown["sequence"]]
     chart, axes = _rows(title, labels, "The effect of each short sequence, with its interval.")
     _intervals(axes, shown, "effect")
-    label = "Sum of removing its events one at a time"
-    axes.plot(
-        shown["one_by_one"], range(len(shown)), "|", color="black", markersize=11, label=label
-    )
+    _ticks(chart, axes, shown["one_by_one"], "Sum of removing its events one at a time")
     axes.set_xlabel("With it minus without it, in points (95% interval)")
-    chart.legend(loc="outside lower right")
     return chart
 
 
@@ -148,6 +146,11 @@ def _intervals(axes: Axes, table: pd.DataFrame, column: str) -> None:
     rows, colours = range(len(table)), _signs(list(table[column]))
     axes.hlines(rows, table["low"], table["high"], colours, linewidth=2.2)
     axes.scatter(table[column], rows, color=colours)
+
+
+def _ticks(chart: Chart, axes: Axes, values: pd.Series, label: str) -> None:
+    axes.plot(values, range(len(values)), "|", color="black", markersize=11, label=label)
+    chart.legend(loc="outside lower right")
 
 
 def _signs(values: list[float]) -> list[str]:
