@@ -75,7 +75,7 @@ def plain_terms(covariates: pd.DataFrame) -> dict[str, pd.DataFrame]:
                 "Group its rare values, or blank the cells that are not numbers."
             )
         if is_smooth:
-            terms[str(name)] = column.to_frame(str(name)).astype(float)
+            terms[str(name)] = _without_strays(column.astype(float)).to_frame(str(name))
         elif distinct > 1:
             codes, values = pd.factorize(column, sort=True)
             labels = [f"{name} = {f'{v:.12g}' if _is_number(column) else v}" for v in values]
@@ -115,6 +115,12 @@ def width(block: pd.DataFrame) -> int:
 
 def _is_smooth(block: pd.DataFrame) -> bool:
     return block.dtypes.iloc[0].kind == "f"
+
+
+def _without_strays(column: pd.Series) -> pd.Series:
+    """Pull in far-out values. From a code such as 999999, a model would extrapolate wildly."""
+    low, high = column.quantile([0.01, 0.99])
+    return column.clip(low - 2 * (high - low), high + 2 * (high - low)) if high > low else column
 
 
 def _spline(values: np.ndarray) -> np.ndarray:

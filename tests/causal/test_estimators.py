@@ -121,6 +121,15 @@ def test_units_do_not_matter():
     assert other[columns].to_numpy() * 1e3 == pytest.approx(plain[columns].to_numpy(), rel=1e-4)
 
 
+def test_one_stray_covariate_value_does_not_move_the_estimate():
+    data = people(3000)
+    stray = data.assign(x=data["x"].mask(data.index == 0, 999_999))
+    clean, found = (causal.estimate(d, "a", "y", ["x", "region"]) for d in (data, stray))
+    assert by_method(found)["effect"].tolist() == pytest.approx(
+        by_method(clean)["effect"].tolist(), abs=0.1
+    )
+
+
 def test_rows_that_could_never_be_treated_are_set_aside_and_said_so():
     data = people(4000)
     data = data[~(data["a"] & (data["region"] == "south"))]
