@@ -6,8 +6,6 @@ Nothing here imports torch until `fit` runs. Figures are in `lib.consumers.plots
 from lib.consumers.baskets.baselines import frequency as frequency
 from lib.consumers.baskets.baselines import pair_series as pair_series
 from lib.consumers.baskets.choice import expected_f1 as expected_f1
-from lib.consumers.baskets.examples import Periods as Periods
-from lib.consumers.baskets.examples import split_periods as split_periods
 from lib.consumers.baskets.features import inputs as inputs
 from lib.consumers.baskets.history import History as History
 from lib.consumers.baskets.models import MODELS as MODELS
@@ -16,4 +14,6 @@ from lib.consumers.baskets.models import fit as fit
 from lib.consumers.baskets.orders import load_purchases as load_purchases
 from lib.consumers.baskets.outcomes import Backtest as Backtest
 from lib.consumers.baskets.outcomes import backtest as backtest
-from lib.consumers.baskets.outcomes import next_baskets as next_baskets
+from lib.consumers.baskets.outcomes import next_purchases as next_purchases
+from lib.consumers.baskets.periods import Periods as Periods
+from lib.consumers.baskets.periods import split_periods as split_periods

@@ -1,4 +1,4 @@
-"""The split by time, and the sample of pairs that the models learn from."""
+"""The sample of pairs that the models learn from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,19 +10,6 @@ from lib import parallel
 from lib.consumers.baskets.baselines import frequency
 from lib.consumers.baskets.features import inputs
 from lib.consumers.baskets.history import History
-from lib.errors import InputError, require_between
-
-MOST_PERIODS = 40
-FEWEST_REPEATS = {"training": 20, "validation": 5, "test": 5}
-
-
-@dataclass(frozen=True)
-class Periods:
-    """The first days of consecutive periods. Each label is settled before the next one starts."""
-
-    training: Sequence[int]
-    validation: Sequence[int]
-    test: Sequence[int]
 
 
 @dataclass(frozen=True)
@@ -35,39 +22,6 @@ class Examples:
     labels: np.ndarray
     days: np.ndarray
     pairs: np.ndarray
-
-
-def split_periods(history: History, n_test_periods: int = 4) -> Periods:
-    """Count whole periods back from the log's end. The test takes a third of them at most."""
-    require_between("n_test_periods", n_test_periods, 1, 26)
-    days = range(history.today % history.period_days, history.today, history.period_days)
-    if len(days) < 4:
-        fits = (
-            f"Set period_days to {history.today // 4} or less, or export"
-            if history.today >= 4
-            else "Export"
-        )
-        raise InputError(
-            f"The log is too short: its {history.today} days make {len(days)} whole periods, and "
-            f"history, training, validation and test need one each. {fits} a longer log."
-        )
-    test = len(days) - min(int(n_test_periods), len(days) // 3)
-    validation = test - (2 if len(days) >= 10 else 1)
-    training = days[max(1, len(days) // 10) : validation][-MOST_PERIODS:]
-    periods = Periods(training, days[validation:test], days[test:])
-    for name, fewest in FEWEST_REPEATS.items():
-        starts = getattr(periods, name)
-        labels = np.concatenate([history.labels(day) for day in starts])
-        where = f"the {name} periods ({history.span(starts[0], starts[-1])})"
-        if labels.sum() < fewest:
-            raise InputError(
-                f"Too few repeat purchases: {labels.sum()} in {where}, and {fewest} are needed. "
-                "Use more consumers, a longer period_days or a broader item_column, such as the "
-                "category."
-            )
-        if labels.all():
-            raise InputError(f"Every pair is bought in each of {where}. Shorten period_days.")
-    return periods
 
 
 def sampling_rate(past: History) -> np.ndarray:

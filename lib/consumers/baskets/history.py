@@ -26,6 +26,10 @@ class History:
     def n_pairs(self) -> int:
         return len(self.pairs["user"])
 
+    def blocks(self) -> list[np.ndarray]:
+        """All pairs, in few enough blocks for linear time, since each walks the lines once."""
+        return np.array_split(np.arange(self.n_pairs), min(self.n_pairs // 150_000 + 1, 16))
+
     def span(self, first: int, last: int) -> str:
         """The dates from the period that starts on day `first` to the one that starts on `last`."""
         days = pd.to_timedelta([first, last + self.period_days - 1], "D")

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize
 from scipy.special import expit
-from sklearn.ensemble import HistGradientBoostingClassifier
-from threadpoolctl import threadpool_limits
 
 from lib import parallel
 from lib.consumers.baskets.baselines import frequency, try_half_lives
-from lib.consumers.baskets.examples import Examples, Periods, sample_examples, sampling_rate
+from lib.consumers.baskets.examples import Examples, sample_examples, sampling_rate
 from lib.consumers.baskets.features import inputs
 from lib.consumers.baskets.history import History
+from lib.consumers.baskets.periods import Periods
+from lib.consumers.baskets.stacking import blend
+from lib.consumers.baskets.trees import Boosting
 
 LEARNERS = ("boosting", "mlp", "lstm", "tcn")
 MEMBERS = ("decayed_frequency", *LEARNERS)
@@ -40,33 +40,6 @@ class Scaler:
         return scaled
 
 
-class Boosting:
-    """The trees take no offset, so they get it as a feature and it is subtracted afterwards."""
-
-    def __init__(self, training: tuple[Any, ...], validation: tuple[Any, ...], seed: int) -> None:
-        features, _, offset, labels = (array[: MOST_EXAMPLES // 2] for array in training)
-        self.trees = HistGradientBoostingClassifier(
-            learning_rate=0.08,
-            max_iter=250,
-            max_leaf_nodes=int(np.clip(len(labels) // 8000, 6, 48)),
-            min_samples_leaf=int(np.clip(len(labels) // 500, 5, 500)),
-            l2_regularization=30,
-            max_features=0.3,
-            max_bins=63,
-            early_stopping=True,
-            random_state=seed,
-        )
-        held_out = {"X_val": np.c_[validation[0], validation[2]], "y_val": validation[3]}
-        with threadpool_limits(1):
-            self.trees.fit(np.c_[features, offset], labels, **held_out)
-
-    def log_odds(self, features: np.ndarray, series: np.ndarray, offset: np.ndarray) -> np.ndarray:
-        starts = range(0, len(offset), 8192)  # blocks that stay in the processor's cache
-        blocks = (np.c_[features[i : i + 8192], offset[i : i + 8192]] for i in starts)
-        with threadpool_limits(1):
-            return np.concatenate([self.trees.decision_function(x) for x in blocks]) - offset
-
-
 @dataclass(frozen=True)
 class Models:
     half_lives: pd.Series  # decayed frequency's validation average precision, by half-life
@@ -77,7 +50,7 @@ class Models:
     def predict(self, past: History) -> pd.DataFrame:
         """Each model's probability that each known pair is bought in the coming period."""
         offset, parts = -np.log(sampling_rate(past), dtype=np.float32), []
-        for pairs in np.array_split(np.arange(past.n_pairs), min(past.n_pairs // 150_000 + 1, 24)):
+        for pairs in past.blocks():
             features, series = inputs(past, pairs)
             parts.append(_log_odds(self.learners, self.scaler(features), series, offset[pairs]))
         scores = pd.concat(parts, ignore_index=True).join(_baselines(past, self.half_lives))
@@ -107,23 +80,6 @@ def fit(history: History, periods: Periods, seed: int = 0) -> Models:
     priors["stack"] = {name: (name in LEARNERS) / len(LEARNERS) for name in MEMBERS}
     blends = {n: blend(scores, validation.offset, validation.labels, p) for n, p in priors.items()}
     return Models(half_lives, scaler, learners, blends)
-
-
-def blend(
-    scores: pd.DataFrame, offset: np.ndarray, labels: np.ndarray, prior: dict[str, float]
-) -> pd.Series:
-    """Logistic regression with positive weights, drawn towards `prior` as members are so alike."""
-    x, start = np.c_[np.ones(len(scores)), scores[list(prior)]], np.array([0, *prior.values()])
-    pull = np.r_[0, np.full(len(prior), 100 * (len(prior) > 1))]
-
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        log_odds, moved = x @ weights + offset, weights - start
-        cost = (np.logaddexp(0, log_odds) - labels * log_odds).sum() + pull @ moved**2 / 2
-        return cost, (expit(log_odds) - labels) @ x + pull * moved
-
-    with threadpool_limits(1):
-        best = minimize(loss, start, jac=True, bounds=[(None, None)] + [(1e-3, 5)] * len(prior))
-    return pd.Series(best.x, ["intercept", *prior])
 
 
 def _learn(name: str, training: tuple[Any, ...], validation: tuple[Any, ...], seed: int) -> Any:

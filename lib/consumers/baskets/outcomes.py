@@ -8,10 +8,10 @@ import pandas as pd
 
 from lib import parallel
 from lib.consumers.baskets.choice import choose
-from lib.consumers.baskets.examples import Periods
 from lib.consumers.baskets.history import History
 from lib.consumers.baskets.models import MODELS, Models
-from lib.consumers.metrics import Evaluation, _resample, evaluate
+from lib.consumers.baskets.periods import Periods
+from lib.consumers.metrics import Evaluation, resample, evaluate
 
 TOP = 10
 
@@ -40,7 +40,7 @@ def backtest(history: History, periods: Periods, models: Models, seed: int = 0) 
     metrics = ("auc", "average_precision")
     ranking = evaluate(labels, dict(predictions.items()), users, metrics=metrics, seed=seed).draws
     # The same resamples of consumers as in `evaluate`, which numbers them as the history does.
-    resamples = _resample(users.max() + 1, len(ranking["stack"]) - 1, seed)
+    resamples = resample(users.max() + 1, len(ranking["stack"]) - 1, seed)
     draws = {
         name: ranking[name].join(_means(own, ["f1", "recall_at_10"], resamples))
         for name, own in baskets.groupby("model", sort=False)
@@ -49,13 +49,13 @@ def backtest(history: History, periods: Periods, models: Models, seed: int = 0) 
     return Backtest(labels, predictions, Evaluation(draws), baskets, 1 - labels.sum() / n_bought)
 
 
-def next_baskets(history: History, models: Models) -> pd.DataFrame:
-    """The stack's basket for every consumer in the period after the log, likeliest item first."""
+def next_purchases(history: History, models: Models) -> pd.DataFrame:
+    """The stack's forecast for the period after the log: a row per pair, by consumer and rank."""
     probability, users = models.predict(history)["stack"].to_numpy(), history.pairs["user"]
     rank, chosen = choose(users, probability)
-    pairs = np.flatnonzero(chosen)
-    baskets = history.named(pairs).assign(rank=rank[pairs] + 1, probability=probability[pairs])
-    return baskets.set_axis(pairs).sort_values(["user", "rank"])
+    forecast = history.named(np.arange(history.n_pairs))
+    forecast = forecast.assign(rank=rank + 1, probability=probability, in_basket=chosen)
+    return forecast.take(np.lexsort((rank, users)))
 
 
 def score_baskets(users: np.ndarray, probability: np.ndarray, labels: np.ndarray) -> pd.DataFrame:

@@ -1,0 +1,62 @@
+"""The split by time into training, validation and test periods."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from lib.consumers.baskets.history import History
+from lib.errors import InputError, require_between
+
+MOST_PERIODS = 40
+FEWEST_REPEATS = {"training": 20, "validation": 5, "test": 5}
+
+
+@dataclass(frozen=True)
+class Periods:
+    """The first days of consecutive periods. Each label is settled before the next one starts."""
+
+    training: Sequence[int]
+    validation: Sequence[int]
+    test: Sequence[int]
+
+    def describe(self, history: History) -> pd.DataFrame:
+        rows = {}
+        for name, days in vars(self).items():
+            labels = np.concatenate([history.labels(day) for day in days])
+            dates = history.span(days[0], days[-1])
+            rows[name] = dates, len(days), len(labels), labels.sum(), labels.mean()
+        columns = ["dates", "periods", "examples", "bought", "share bought"]
+        return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("part")
+
+
+def split_periods(history: History, n_test_periods: int = 4) -> Periods:
+    """Count whole periods back from the log's end. The test takes a third of them at most."""
+    require_between("n_test_periods", n_test_periods, 1, 26)
+    days = range(history.today % history.period_days, history.today, history.period_days)
+    if len(days) < 4:
+        fits = (
+            f"Set period_days to {history.today // 4} or less, or export"
+            if history.today >= 4
+            else "Export"
+        )
+        raise InputError(
+            f"The log is too short: its {history.today} days make {len(days)} whole periods, and "
+            f"history, training, validation and test need one each. {fits} a longer log."
+        )
+    test = len(days) - min(int(n_test_periods), len(days) // 3)
+    validation = test - (2 if len(days) >= 10 else 1)
+    training = days[max(1, len(days) // 10) : validation][-MOST_PERIODS:]
+    periods = Periods(training, days[validation:test], days[test:])
+    for name, dates, _, examples, bought, _ in periods.describe(history).itertuples():
+        where = f"the {name} periods ({dates})"
+        if bought < FEWEST_REPEATS[name]:
+            raise InputError(
+                f"Too few repeat purchases: {bought} in {where}, and {FEWEST_REPEATS[name]} are "
+                "needed. Use more consumers, a longer period_days or a broader item_column, such "
+                "as the category."
+            )
+        if examples - bought < FEWEST_REPEATS[name]:
+            raise InputError(f"Nearly every pair is bought in {where}. Shorten period_days.")
+    return periods

@@ -1,0 +1,57 @@
+"""Next purchases: the baseline's memory, and one consumer's series and basket."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from lib import plots
+from lib.plots import Chart
+
+BASKET_COLOURS = {
+    "frequency": plots.GREY,
+    "decayed_frequency": plots.ORANGE,
+    "boosting": plots.RED,
+    "mlp": plots.PINK,
+    "lstm": plots.SKY,
+    "tcn": plots.GREEN,
+    "stack": plots.BLUE,
+}
+
+
+def half_lives(precision: pd.Series, title: str) -> Chart:
+    """Draw `Models.half_lives`."""
+    alt = "Validation average precision of decayed frequency at each half-life tried."
+    chart, axes = plots.figure(title, size=(8.5, 3), alt=alt)
+    colour = BASKET_COLOURS["decayed_frequency"]
+    axes.plot(precision.index, precision, "o-", color=colour, markersize=4)
+    axes.plot(precision.idxmax(), precision.max(), "o", color=colour, markersize=11)
+    plots.log_axis(axes)
+    axes.set(xlabel="Half-life (periods)", xticks=precision.index)
+    axes.set_ylabel("Average precision\n(higher is better)")
+    return chart
+
+
+def basket(series: pd.DataFrame, items: pd.DataFrame, title: str) -> Chart:
+    """Draw one consumer's `pair_series` beside the same items' rows of `next_purchases`."""
+    alt = "Each item's past purchases as dots, and its chance in the coming period as a bar."
+    size = (8.5, 1.7 + 0.22 * len(items))
+    chart, (past, coming) = plots.figure(
+        title, 1, 2, size=size, alt=alt, sharey=True, width_ratios=(3, 2)
+    )
+    rows, columns = np.nonzero(series.to_numpy())
+    past.plot(series.columns[columns], rows, "s", color="#333333", markersize=5)
+    past.set(xlabel="Periods before the forecast", xlim=(series.columns[0] - 1, 0))
+    past.set(title="Bought", ylim=(len(items) - 0.4, -0.6))
+    past.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    names = [_short(row.item, getattr(row, "category", "")) for row in items.itertuples()]
+    past.set_yticks(range(len(items)), names, fontsize=8)
+    colours = np.where(items["in_basket"], BASKET_COLOURS["stack"], "#C8C8C8")
+    coming.barh(range(len(items)), items["probability"], color=colours)
+    coming.set(title="Predicted (blue: in the basket)", xlabel="Chance in the coming period")
+    coming.xaxis.set(major_locator=MaxNLocator(5), major_formatter=PercentFormatter(1))
+    return chart
+
+
+def _short(item: str, category: str, most: int = 42) -> str:
+    name = f"{item} · {category}" if category else item
+    return name if len(name) <= most else f"{name[: most - 1]}…"
