@@ -14,6 +14,7 @@ from lib.consumers.attribution_checks import with_decoy as with_decoy
 from lib.consumers.attribution_shop import shop_trial as shop_trial
 from lib.consumers.comparison import Comparison as Comparison
 from lib.consumers.comparison import compare as compare
+from lib.consumers.comparison import learning_curve as learning_curve
 from lib.consumers.examples import Examples as Examples
 from lib.consumers.examples import examples_at as examples_at
 from lib.consumers.examples import visit_examples as visit_examples
@@ -31,4 +32,8 @@ from lib.consumers.reading import read_events as read_events
 from lib.consumers.shop import SHOP_ACTIONS as SHOP_ACTIONS
 from lib.consumers.shop import simulate_shop as simulate_shop
 from lib.consumers.splits import Split as Split
+from lib.consumers.splits import describe_splits as describe_splits
 from lib.consumers.splits import time_splits as time_splits
+from lib.consumers.steps import average_steps as average_steps
+from lib.consumers.steps import follow as follow
+from lib.consumers.steps import liveliest as liveliest

@@ -47,3 +47,27 @@ def compare(
 def _fit_and_predict(task: tuple[Model, Split]) -> tuple[Model, np.ndarray]:
     model, split = task
     return model.fit(split.train), model.predict_proba(split.test)
+
+
+def learning_curve(
+    splits: Sequence[Split], full: Comparison, models: Sequence[str], seed: int = 0
+) -> pd.DataFrame:
+    """Test metrics after training on 1/27, 1/9 and 1/3 of the consumers, and `full`'s on all.
+
+    A share that leaves too little to train on is skipped.
+    """
+
+    def point(splits: Sequence[Split], comparison: Comparison) -> pd.DataFrame:
+        size = round(np.mean([len(split.train) for split in splits]))
+        return comparison.evaluation.table().loc[list(models)].assign(examples=size).reset_index()
+
+    points = [point(splits, full)]
+    for parts in (3, 9, 27):
+        smaller = [Split(train.sample(len(train) // parts, seed), test) for train, test in splits]
+        try:
+            for train, _ in smaller:
+                require_trainable(train)
+        except InputError:
+            break
+        points.append(point(smaller, compare(smaller, models, seed=seed)))
+    return pd.concat(points[::-1], ignore_index=True)

@@ -111,6 +111,20 @@ def visit_examples(log: Log, horizon_days: float = 7, min_history: int = 15) -> 
     return visits[(visits.label != UNKNOWN) & (visits.stop - visits.first >= min_history)]
 
 
+def with_all_visits(train: Examples) -> Examples:
+    """Visit examples widened to all that their period offers, to give a network more to learn.
+
+    That adds short histories, and the latest visits with their label windows cut short.
+    """
+    if not train.at_visits:
+        return train
+    end, horizon = int(train.until.max()), train.horizon_days
+    log = replace(train.log, end=end)
+    visits = visit_examples(log, 0, min(1, (train.stop - train.first).min()))
+    until = np.clip(visits.time + round(horizon * DAY), visits.until, end)
+    return _labelled(log, visits.user, visits.time, until, horizon)
+
+
 def _labelled(
     log: Log, user: np.ndarray, time: np.ndarray, until: np.ndarray, horizon_days: float
 ) -> Examples:

@@ -36,6 +36,16 @@ class Evaluation:
             return "no clear difference"
         return "better" if (high < 0) == (metric == "nll") else "worse"
 
+    def best(self, metric: str, among: Sequence[str]) -> str:
+        scores = self.table().loc[list(among), metric]
+        return str(scores.idxmin() if metric == "nll" else scores.idxmax())
+
+    def describe(self, model: str, reference: str, metric: str) -> str:
+        """The verdict with its figures, to go in a sentence."""
+        value, low, high = self.against(reference).loc[model].filter(regex=f"^{metric}")
+        figures = f"{value:+.4f}, 95% interval {low:+.4f} to {high:+.4f}"
+        return f"{self.verdict(model, reference, metric)} in {metric.upper()} ({figures})"
+
 
 def evaluate(
     labels: np.ndarray,
@@ -56,7 +66,7 @@ def evaluate(
     consumer, ids = pd.factorize(np.asarray(consumers))
     split = np.zeros(len(labels), int) if splits is None else np.asarray(splits)
     periods = [np.flatnonzero(split == value) for value in np.unique(split)]
-    weights = _resample(len(ids), n_resamples, seed)
+    weights = resample(len(ids), n_resamples, seed)
 
     def score(name: str) -> pd.DataFrame:
         runs = np.atleast_2d(np.asarray(predictions[name], float))
@@ -103,7 +113,7 @@ def _with_intervals(draws: dict[str, pd.DataFrame], level: float) -> pd.DataFram
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
 
 
-def _resample(n_consumers: int, n_resamples: int, seed: int) -> list[np.ndarray]:
+def resample(n_consumers: int, n_resamples: int, seed: int) -> list[np.ndarray]:
     """How often each consumer is drawn, in blocks of consumer × resample."""
     rng, blocks = np.random.default_rng(seed), []
     for _ in range(n_resamples // BLOCK + 1):

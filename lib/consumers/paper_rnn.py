@@ -1,22 +1,22 @@
 """Lang and Rettenmeier's two networks: ten LSTM cells over events, or over sessions."""
 
 from abc import abstractmethod
-from collections.abc import Callable
-from typing import NamedTuple
 
-import numba
 import numpy as np
 import torch
 from scipy.special import logit
 from torch import Tensor, nn
 
 from lib.consumers.examples import Examples
-from lib.consumers.networks import Recurrent, log_time
+from lib.consumers.log import SECOND, Log
+from lib.consumers.networks import Recurrent
 from lib.consumers.passes import Batches, Passes, plan_passes, window_starts
 from lib.consumers.splits import consumer_folds
-from lib.consumers.training import train_network
+from lib.consumers.streams import PRESENT, Stream, pool
+from lib.consumers.training import Batch, train_network
 
 N_CELLS = 10
+LEARNING_RATE = 0.02
 
 
 class PaperNetwork(nn.Module):
@@ -28,7 +28,7 @@ class PaperNetwork(nn.Module):
         self.logistic = nn.Linear(N_CELLS + n_context, 1)
         with torch.no_grad():
             self.logistic.weight[:, N_CELLS:] = 0
-            # Open forget gates to start with: cells remember from 2 to 50 steps.
+            # Start with forget gates open, so that cells remember from 2 to 50 steps.
             self.lstm.bias_hh_l0[N_CELLS : 2 * N_CELLS] = torch.linspace(0, 4, N_CELLS)
             self.lstm.bias_hh_l0[:N_CELLS] = -torch.linspace(0, 2, N_CELLS)
 
@@ -41,62 +41,51 @@ class PaperNetwork(nn.Module):
         return self.logistic(torch.cat([states, context], -1))[..., 0]
 
 
-class Stream(NamedTuple):
-    """Histories as runs of steps: example `i` has steps `first[i]:stop[i]`."""
-
-    first: np.ndarray
-    stop: np.ndarray
-    cut: np.ndarray  # whether the prediction time falls inside the last step
-    row: Callable[[np.ndarray], np.ndarray]  # the first log row of each given step
-
-
 class PaperRNN(Recurrent):
     most_steps: int
-    n_measures: int  # inputs beside the actions
+    n_measures: int  # inputs beside the actions; the last is the log gap
 
     @abstractmethod
     def stream(self, examples: Examples) -> Stream: ...
+
+    @abstractmethod
+    def _fill(
+        self, steps: np.ndarray, at: np.ndarray, log: Log, token: np.ndarray, *span: np.ndarray
+    ) -> None:
+        """Describe each span of the log's rows in row `at` of `steps`."""
+
+    def batches(self, examples: Examples, size: int = 4096, stride: int = 1) -> Batches:
+        """With a stride, as in training, long histories share windows of at least half length."""
+        log, stream, vocabulary = examples.log, self.stream(examples), self.vocabulary
+        begin = window_starts(stream.first, stream.stop, self.most_steps, stride)
+        context = np.column_stack([vocabulary.context(examples), _log_time(examples.pause) - 2])
+        token, width = vocabulary.tokens(log), vocabulary.n_tokens + self.n_measures
+
+        def build(plan: Passes) -> Batch:
+            low, high, gap = stream.spans(plan)
+            n = len(plan.length)
+            steps = np.zeros((max(1, plan.length.max()), n, width), np.float32)
+            at = n * np.arange(len(low)) + np.repeat(
+                np.arange(n) - n * plan.starts[:-1], plan.length
+            )
+            self._fill(steps.reshape(-1, width), at, log, token, low, high)
+            steps.reshape(-1, width)[at, -1] = _log_time(gap)
+            served = context[plan.examples], examples.label[plan.examples]
+            return tuple(map(torch.from_numpy, (steps, plan.position, plan.owner, *served)))
+
+        return Batches(plan_passes(begin, stream.stop, stream.keys(begin), size), build)
 
     def _build(self) -> PaperNetwork:
         vocabulary = self.vocabulary
         return PaperNetwork(vocabulary.n_tokens + self.n_measures, vocabulary.n_context + 1)
 
-    def _train(self, network: nn.Module, train: Examples) -> None:
-        nn.init.constant_(network.get_parameter("logistic.bias"), logit(train.label.mean()))
+    def _train(self, network: PaperNetwork, train: Examples) -> None:
+        nn.init.constant_(network.logistic.bias, logit(train.label.mean()))
         held = consumer_folds(train, self.seed) == 0
         size, stride = int(np.clip(len(train) / 50, 64, 1024)), self.most_steps // 2
-        batches = self._batches(train[~held], size, stride)
-        validation = self._batches(train[held], stride=stride)
-        train_network(network, batches, validation, learning_rate=0.02, seed=self.seed)
-
-    def _batches(self, examples: Examples, size: int = 4096, stride: int = 1) -> Batches:
-        """With a stride, as in training, long histories share windows of at least half length."""
-        log, stream = examples.log, self.stream(examples)
-        begin = window_starts(stream.first, stream.stop, self.most_steps, stride)
-        plans = plan_passes(
-            begin, stream.stop, most_examples=size, most_steps=50_000, alone=stream.cut
-        )
-        context = np.column_stack([self.vocabulary.context(examples), log_time(examples.pause) - 2])
-        token, first = self.vocabulary.tokens(log), examples.first
-
-        def build(plan: Passes) -> tuple[Tensor, ...]:
-            shape = max(1, plan.length.max()), len(plan.length)
-            steps = np.zeros((*shape, self.vocabulary.n_tokens + self.n_measures), np.float32)
-            step, owner = np.nonzero(np.arange(shape[0])[:, None] < plan.length)
-            start, stop = np.zeros((2, shape[1]), np.int64)
-            np.maximum.at(start, plan.owner, first[plan.examples])
-            np.maximum.at(stop, plan.owner, examples.stop[plan.examples])
-            index = plan.begin[owner] + step
-            low, high = stream.row(index), np.minimum(stream.row(index + 1), stop[owner])
-            _mark_actions(log.action, token, low, high, step, owner, steps)
-            steps[step, owner, -1] = log_time(log.gaps(low, start[owner]))
-            if self.n_measures > 1:
-                steps[step, owner, -2] = log_time(log.time[high - 1] - log.time[low])
-                steps[step, owner, -3] = np.log(high - low) / 2
-            served = context[plan.examples], examples.label[plan.examples]
-            return tuple(map(torch.from_numpy, (steps, plan.position, plan.owner, *served)))
-
-        return Batches(plans, build)
+        batches = self.batches(train[~held], size, stride)
+        validation = self.batches(train[held], stride=stride)
+        train_network(network, batches, validation, learning_rate=LEARNING_RATE, seed=self.seed)
 
 
 class EventRNN(PaperRNN):
@@ -105,30 +94,31 @@ class EventRNN(PaperRNN):
     name, most_steps, n_measures = "event_rnn", 200, 1
 
     def stream(self, examples: Examples) -> Stream:
-        return Stream(examples.first, examples.stop, np.zeros(len(examples), bool), np.asarray)
+        return Stream.of_events(examples)
+
+    def _fill(
+        self, steps: np.ndarray, at: np.ndarray, log: Log, token: np.ndarray, *span: np.ndarray
+    ) -> None:
+        steps[at, token[log.action[span[0]]]] = 1
 
 
 class SessionRNN(PaperRNN):
-    """A step is a session: which actions occurred, and its log gap, length and event count."""
+    """A step is a session: which actions occurred, and its log event count, length and gap."""
 
     name, most_steps, n_measures = "session_rnn", 30, 3
 
     def stream(self, examples: Examples) -> Stream:
-        bounds = examples.log.sessions()
-        first, stop = np.searchsorted(bounds, [examples.first, examples.stop])
-        return Stream(first, stop, bounds[stop] != examples.stop, bounds.take)
+        return Stream.of_sessions(examples)
+
+    def _fill(
+        self, steps: np.ndarray, at: np.ndarray, log: Log, token: np.ndarray, *span: np.ndarray
+    ) -> None:
+        (low, high), n_tokens = span, self.vocabulary.n_tokens
+        steps[at, :n_tokens] = pool(log.action, token, n_tokens, low, high)[:, PRESENT, :-1]
+        steps[at, -3] = np.log(high - low) / 2
+        steps[at, -2] = _log_time(log.time[high - 1] - log.time[low])
 
 
-@numba.njit(cache=True, nogil=True)
-def _mark_actions(
-    action: np.ndarray,
-    token: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
-    step: np.ndarray,
-    owner: np.ndarray,
-    steps: np.ndarray,
-) -> None:
-    for i in range(len(low)):
-        for row in range(low[i], high[i]):
-            steps[step[i], owner[i], token[action[row]]] = 1
+def _log_time(microseconds: np.ndarray) -> np.ndarray:
+    """A time difference on a log scale, from 0 (none) to about 3 (a month)."""
+    return np.log1p(microseconds / SECOND, dtype=np.float32) / 5

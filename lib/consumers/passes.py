@@ -6,15 +6,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+MOST_STEPS = 50_000  # in a batch
+
 
 class Passes(NamedTuple):
-    """Pass `p` runs over steps `begin[p]:begin[p] + length[p]`."""
+    """Pass `p` reads `length[p]` steps from `begin[p]`, for `examples[reads[p]:reads[p + 1]]`."""
 
     begin: np.ndarray
     length: np.ndarray
-    examples: np.ndarray  # the examples served, pass by pass and in order along each
-    owner: np.ndarray  # the pass that serves each of them
-    position: np.ndarray  # how many of its steps each has read
+    reads: np.ndarray
+    examples: np.ndarray
+    position: np.ndarray  # how many steps each of them has read, ascending within a pass
+
+    @property
+    def starts(self) -> np.ndarray:
+        """Where each pass starts when they are laid end to end, and lastly where they end."""
+        return np.append(0, np.cumsum(self.length))
+
+    @property
+    def owner(self) -> np.ndarray:
+        """The pass that serves each example."""
+        return np.repeat(np.arange(len(self.begin)), np.diff(self.reads))
 
 
 def window_starts(first: np.ndarray, stop: np.ndarray, most: int, stride: int) -> np.ndarray:
@@ -26,30 +38,25 @@ def window_starts(first: np.ndarray, stop: np.ndarray, most: int, stride: int) -
 def plan_passes(
     begin: np.ndarray,
     stop: np.ndarray,
-    *,
-    most_examples: int,
-    most_steps: int,
-    alone: np.ndarray | None = None,
+    keys: np.ndarray,
+    batch_size: int,
     shuffle: np.random.Generator | None = None,
 ) -> list[Passes]:
-    """Batches of passes: of similar length, to save padding, or else in shuffled order."""
-    key = begin if alone is None else np.where(alone, -1 - np.arange(len(begin)), begin)
-    _, one, owner = np.unique(key, return_index=True, return_inverse=True)
+    """One pass for each key, batched by similar length to save padding, or else at random."""
+    _, one, owner = np.unique(keys, return_index=True, return_inverse=True)
     position, length = stop - begin, np.zeros(len(one), np.int64)
     np.maximum.at(length, owner, position)
     order = shuffle.permutation(len(one)) if shuffle else np.argsort(length, kind="stable")
     begin, length, owner = begin[one][order], length[order], np.argsort(order)[owner]
     served = np.lexsort((position, owner))
-    offsets = np.searchsorted(owner[served], np.arange(len(one) + 1))
-    load = np.maximum(np.diff(offsets) / most_examples, length / most_steps)
+    reads = np.searchsorted(owner[served], np.arange(len(one) + 1))
+    load = np.maximum(np.diff(reads) / batch_size, length / MOST_STEPS)
     batch = (np.cumsum(load) - load).astype(int)
     edges = [*np.unique(batch, return_index=True)[1], len(one)]
     plans = []
     for low, high in zip(edges, edges[1:], strict=False):
-        rows = served[offsets[low] : offsets[high]]
-        plans.append(
-            Passes(begin[low:high], length[low:high], rows, owner[rows] - low, position[rows])
-        )
+        rows, own_reads = served[reads[low] : reads[high]], reads[low : high + 1] - reads[low]
+        plans.append(Passes(begin[low:high], length[low:high], own_reads, rows, position[rows]))
     return plans
 
 

@@ -1,10 +1,10 @@
 """The gated linear recurrence inside `best_rnn`, compiled with its gradient.
 
-For an event with action a that follows a gap g, every cell does
+A cell holds one number per action. At each step, and at each read, it does
 
-    state = keep[0, a] × keep[1, g] × state + add[0, a] × add[1, g]
+    state = keep × state + write × input            output += query × state
 
-so a step costs a few multiplications, and histories need no padding.
+That costs a few multiplications per number, and histories need no padding.
 """
 
 from typing import Any, NamedTuple
@@ -14,97 +14,88 @@ import numpy as np
 import torch
 from torch import Tensor
 
-
-class Steps(NamedTuple):
-    """Histories laid end to end, and the places where their states are read."""
-
-    action: np.ndarray
-    gap: np.ndarray
-    starts: np.ndarray  # history h has steps starts[h]:starts[h + 1]
-    read_starts: np.ndarray  # and likewise its reads
-    position: np.ndarray  # the number of steps before each read, ascending within a history
-
-
-class Recurrence(torch.autograd.Function):
-    """States at the reads. The walk itself runs on the CPU, wherever the tables live."""
-
-    @staticmethod
-    def forward(ctx: Any, keep: Tensor, add: Tensor, steps: Steps) -> Tensor:
-        ctx.inputs = keep.detach().cpu().numpy(), add.detach().cpu().numpy(), *steps
-        return torch.from_numpy(_forward(*ctx.inputs)).to(keep.device)
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
-        (gradient,) = gradients
-        keep, add = _backward(*ctx.inputs, gradient.contiguous().cpu().numpy())
-        device = gradient.device
-        return torch.from_numpy(keep).to(device), torch.from_numpy(add).to(device), None
-
-
 Array = np.ndarray
 
 
-@numba.njit(cache=True, nogil=True)
-def _walk(keep: Array, add: Array, action: Array, gap: Array, states: Array) -> None:
-    for t in range(len(action)):
-        old, new, a, g = states[t], states[t + 1], action[t], gap[t]
-        keep_a, keep_g, add_a, add_g = keep[0, a], keep[1, g], add[0, a], add[1, g]
-        for c in range(len(new)):
-            new[c] = keep_a[c] * keep_g[c] * old[c] + add_a[c] * add_g[c]
+class Wiring(NamedTuple):
+    """Histories laid end to end, the places where they are read, and what each cell is tied to."""
+
+    inputs: Array  # step × view × action
+    starts: Array  # history h has steps starts[h]:starts[h + 1]
+    reads: Array  # and likewise its reads
+    position: Array  # how many of its history's steps precede each read, in ascending order
+    source: Array  # which view of the inputs each cell takes in
+    output: Array  # and which output it adds to
 
 
-@numba.njit(cache=True, nogil=True)
-def _forward(
-    keep: Array, add: Array, action: Array, gap: Array, starts: Array, reads: Array, position: Array
-) -> Array:
-    states = np.zeros((np.diff(starts).max() + 1, keep.shape[2]), keep.dtype)
-    read = np.empty((len(position), keep.shape[2]), keep.dtype)
-    for h in range(len(starts) - 1):
-        _walk(keep, add, action[starts[h] : starts[h + 1]], gap[starts[h] : starts[h + 1]], states)
-        for r in range(reads[h], reads[h + 1]):
-            source, target = states[position[r]], read[r]
-            for c in range(len(target)):
-                target[c] = source[c]
-    return read
+class Recurrence(torch.autograd.Function):
+    """Gives read × output × action. The walk runs on the CPU, wherever the gates live."""
+
+    @staticmethod
+    def forward(ctx: Any, keep: Tensor, write: Tensor, query: Tensor, wiring: Wiring) -> Tensor:
+        gates = (gate.detach().contiguous().cpu().numpy() for gate in (keep, write, query))
+        ctx.arrays = *gates, wiring
+        return torch.from_numpy(_forward(*ctx.arrays)).to(keep.device)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        (gradient,) = gradients
+        arrays = _backward(*ctx.arrays, gradient.contiguous().cpu().numpy())
+        return *(torch.from_numpy(array).to(gradient.device) for array in arrays), None
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _walk(keep: Array, write: Array, wiring: Wiring, history: int, cell: int, state: Array) -> None:
+    """Fill `state[t]` with one cell's state after `t` steps of one history."""
+    first, inputs, view = wiring.starts[history], wiring.inputs, wiring.source[cell]
+    for t in range(wiring.starts[history + 1] - first):
+        kept, written = keep[first + t, cell], write[first + t, cell]
+        for a in range(state.shape[1]):
+            state[t + 1, a] = kept * state[t, a] + written * inputs[first + t, view, a]
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _forward(keep: Array, write: Array, query: Array, wiring: Wiring) -> Array:
+    inputs, starts, reads, position, _, output = wiring
+    state = np.zeros((np.diff(starts).max() + 1, inputs.shape[2]), keep.dtype)
+    result = np.zeros((len(position), output.max() + 1, inputs.shape[2]), keep.dtype)
+    for history in range(len(starts) - 1):
+        for cell in range(len(output)):
+            _walk(keep, write, wiring, history, cell, state)
+            for r in range(reads[history], reads[history + 1]):
+                t, out, asked = position[r], output[cell], query[r, cell]
+                for a in range(state.shape[1]):
+                    result[r, out, a] += asked * state[t, a]
+    return result
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
 def _backward(
-    keep: Array,
-    add: Array,
-    action: Array,
-    gap: Array,
-    starts: Array,
-    reads: Array,
-    position: Array,
-    d_read: Array,
-) -> tuple[Array, Array]:
+    keep: Array, write: Array, query: Array, wiring: Wiring, d_result: Array
+) -> tuple[Array, Array, Array]:
     """Each history is walked again rather than stored, which keeps its states in the cache."""
-    n_cells = keep.shape[2]
-    states = np.zeros((np.diff(starts).max() + 1, n_cells), keep.dtype)
-    d_keep, d_add, d_state = np.zeros_like(keep), np.zeros_like(add), np.zeros_like(states[0])
-    for h in range(len(starts) - 1):
-        actions, gaps = action[starts[h] : starts[h + 1]], gap[starts[h] : starts[h + 1]]
-        _walk(keep, add, actions, gaps, states)
-        d_state[:] = 0
-        r = reads[h + 1] - 1
-        for t in range(len(actions) - 1, -1, -1):
-            while r >= reads[h] and position[r] == t + 1:
-                d_out = d_read[r]
-                for c in range(n_cells):
-                    d_state[c] += d_out[c]
-                r -= 1
-            a, g, old = actions[t], gaps[t], states[t]
-            keep_a, keep_g, add_a, add_g = keep[0, a], keep[1, g], add[0, a], add[1, g]
-            d_keep_a, d_keep_g = d_keep[0, a], d_keep[1, g]
-            d_add_a, d_add_g = d_add[0, a], d_add[1, g]
-            # Short loops, since the compiler vectorises only those that touch few arrays.
-            for c in range(n_cells):
-                d_add_a[c] += d_state[c] * add_g[c]
-                d_add_g[c] += d_state[c] * add_a[c]
-            for c in range(n_cells):
-                d_keep_a[c] += d_state[c] * old[c] * keep_g[c]
-                d_keep_g[c] += d_state[c] * old[c] * keep_a[c]
-            for c in range(n_cells):
-                d_state[c] *= keep_a[c] * keep_g[c]
-    return d_keep, d_add
+    inputs, starts, reads, position, view, output = wiring
+    state = np.zeros((np.diff(starts).max() + 1, inputs.shape[2]), keep.dtype)
+    d_keep, d_write, d_query = np.zeros_like(keep), np.zeros_like(write), np.zeros_like(query)
+    d_state, zero = np.zeros_like(state[0]), state[0, 0]
+    for history in range(len(starts) - 1):
+        for cell in range(len(output)):
+            _walk(keep, write, wiring, history, cell, state)
+            d_state[:] = 0
+            r, out, seen = reads[history + 1] - 1, output[cell], view[cell]
+            for t in range(starts[history + 1] - starts[history], 0, -1):
+                while r >= reads[history] and position[r] == t:
+                    asked, by_query = query[r, cell], zero
+                    for a in range(len(d_state)):
+                        by_query += d_result[r, out, a] * state[t, a]
+                        d_state[a] += d_result[r, out, a] * asked
+                    d_query[r, cell] = by_query
+                    r -= 1
+                step = starts[history] + t - 1
+                kept, by_keep, by_write = keep[step, cell], zero, zero
+                for a in range(len(d_state)):
+                    by_keep += d_state[a] * state[t - 1, a]
+                    by_write += d_state[a] * inputs[step, seen, a]
+                    d_state[a] *= kept
+                d_keep[step, cell], d_write[step, cell] = by_keep, by_write
+    return d_keep, d_write, d_query

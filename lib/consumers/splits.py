@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from lib.consumers.examples import UNKNOWN, Examples
 from lib.consumers.log import DAY
@@ -59,6 +60,18 @@ def time_splits(
             )
         splits.append(Split(train, test))
     return splits
+
+
+def describe_splits(splits: list[Split]) -> pd.DataFrame:
+    rows = []
+    for train, test in splits:
+        start, end = test.log.local(np.array([test.time.min(), test.time.max()]))
+        rows.append(
+            (f"{start:%Y-%m-%d} to {end:%Y-%m-%d}", len(train), len(test), test.label.mean())
+        )
+    return pd.DataFrame(
+        rows, columns=["test period", "training examples", "test examples", "order rate"]
+    )
 
 
 def require_trainable(train: Examples) -> None:

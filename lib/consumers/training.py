@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from lib.progress import progress
 
 Batch = tuple[Any, ...]
-Loss = Callable[[nn.Module, Batch], Tensor]
+Loss = Callable[[Any, Batch], Tensor]
 
 
 def binary_losses(network: nn.Module, batch: Batch) -> Tensor:
@@ -44,7 +44,7 @@ def train_network(
     """Train in place, on a GPU if there is one, and return each epoch's validation loss.
 
     Batches come in a new order each epoch. A running average of the weights is validated, and
-    the network ends on the CPU with the best such average.
+    the network ends on the CPU with the best such average; without validation, with the last.
     """
     epochs = progress(range(max_epochs), label)
     groups = [
@@ -119,6 +119,9 @@ class _Task(pl.LightningModule):
     def on_train_epoch_end(self) -> None:
         for kept, new in zip(self.average.buffers(), self.network.buffers(), strict=True):
             kept.copy_(new)
+        if not len(self.validation):
+            self.best = self.average.state_dict()
+            return
         batches = (self.transfer_batch_to_device(b, self.device, 0) for b in self.validation)
         losses = [self.validation_loss(self.average, batch).flatten() for batch in batches]
         self.curve.append(torch.cat(losses).mean().item())

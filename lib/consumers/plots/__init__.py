@@ -13,3 +13,5 @@ from lib.consumers.plots.models import comparison as comparison
 from lib.consumers.plots.models import learning_curve as learning_curve
 from lib.consumers.plots.scores import gains as gains
 from lib.consumers.plots.scores import score_spread as score_spread
+from lib.consumers.plots.steps import average_steps as average_steps
+from lib.consumers.plots.steps import history as history

@@ -1,0 +1,74 @@
+"""The paper's figures: a prediction along one history, and the average step of each action."""
+
+import textwrap
+
+import numpy as np
+import pandas as pd
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from lib import plots
+from lib.plots import Chart
+
+
+def history(steps: pd.DataFrame, title: str) -> Chart:
+    """One example's rows of `consumers.follow`, read from top to bottom."""
+    alt = "Each row is a step: its actions, the probability after it and the ten cell states."
+    labels = [_describe(step) for _, step in steps.iterrows()]
+    lines = 1 + max(label.count("\n") for label in labels)
+    size = (8.5, 1.7 + max(8, len(steps) * lines) * 0.18)
+    chart, (line, cells) = plots.figure(
+        title, 1, 2, size=size, alt=alt, sharey=True, width_ratios=[3, 1.5]
+    )
+    y, probability, change = np.arange(len(steps)), steps["probability"], steps["change"].fillna(0)
+    line.plot(probability, y, color=plots.GREY, linewidth=1)
+    for moved, marker, colour in ((change >= 0, ">", plots.BLUE), (change < 0, "<", plots.RED)):
+        line.plot(probability[moved], y[moved], marker, color=colour)
+    line.set_yticks(y, labels, fontsize=8.5)
+    line.set(xlabel="P(order) after the step", xlim=0)
+    line.xaxis.set(major_locator=MaxNLocator(5), major_formatter=PercentFormatter(1))
+    states = np.tanh(steps.filter(like="cell_").to_numpy())
+    image = cells.imshow(states, aspect="auto", cmap="PuOr", vmin=-1, vmax=1)
+    cells.set(xlabel="LSTM cell", xticks=range(10), xticklabels=range(1, 11))
+    cells.tick_params(left=False, labelsize=8.5)
+    cells.grid(False)
+    chart.colorbar(image, label="Cell state (tanh)", ticks=[-1, 0, 1], aspect=35)
+    return chart
+
+
+def average_steps(by_event: pd.DataFrame, by_session: pd.DataFrame, title: str) -> Chart:
+    """Two tables from `consumers.average_steps`, for the 20 commonest actions."""
+    actions = by_event.index[by_event["steps"].rank(method="first", ascending=False) <= 20]
+    alt = "A bar with a 95% interval for each action, for events and for sessions."
+    size = (8.5, 2 + 0.27 * len(actions))
+    chart, panels = plots.figure(title, 1, 2, size=size, alt=alt, sharey=True)
+    tables = {"event_rnn: the action": by_event, "session_rnn: a session with it": by_session}
+    for axes, (name, table) in zip(panels, tables.items(), strict=True):
+        points, y = 100 * table.reindex(actions), np.arange(len(actions))
+        axes.barh(y, points["change"], color=np.where(points["change"] < 0, plots.RED, plots.BLUE))
+        axes.hlines(y, points["low"], points["high"], color="black", linewidth=1)
+        axes.axvline(0, **plots.BASELINE)
+        axes.set(title=name, xlabel="Change in P(order), percentage points")
+    panels[0].set_yticks(range(len(actions)), [_short(action) for action in actions])
+    panels[0].invert_yaxis()
+    return chart
+
+
+def _describe(step: pd.Series) -> str:
+    gap = "first" if pd.isna(step["gap"]) else f"+{_duration(step['gap'].total_seconds())}"
+    actions = ", ".join(map(_short, step["actions"]))
+    if step["events"] == 1:
+        return f"{actions}  ({gap})"
+    listed = textwrap.fill(
+        f"{step['events']:,} events: {actions}", 52, max_lines=2, placeholder=" …"
+    )
+    return f"{listed}  ({gap})"
+
+
+def _duration(seconds: float) -> str:
+    units = (("d", 86_400), ("h", 3600), ("min", 60))
+    unit, size = next(((unit, size) for unit, size in units if seconds >= size), ("s", 1))
+    return f"{seconds / size:.0f} {unit}"
+
+
+def _short(action: str) -> str:
+    return action if len(action) <= 36 else f"{action[:35]}…"

@@ -1,0 +1,46 @@
+"""The paper's step-by-step view: a network's prediction after each step of a history."""
+
+import numpy as np
+import pandas as pd
+import torch
+
+from lib.consumers.examples import Examples
+from lib.consumers.paper_rnn import N_CELLS, PaperRNN
+
+
+def trace(model: PaperRNN, examples: Examples) -> pd.DataFrame:
+    """One row per example and step, with the cell states and the probability after that step.
+
+    Hour, weekday and pause stay as at the real prediction, so only the step moves the
+    probability, and the last one equals `predict_proba`.
+    """
+    log, network, tables = examples.log, model.network(), []
+    stream, batches = model.stream(examples), model.batches(examples)
+    token, names = model.vocabulary.tokens(log), np.array([*model.vocabulary.actions, "(other)"])
+    for plan, (steps, _, _, context, _) in zip(batches.plans, batches, strict=True):
+        low, high, gap = stream.spans(plan)
+        served = np.repeat(np.arange(len(plan.examples)), plan.position)
+        step = np.concatenate([np.arange(n) for n in plan.position])
+        owner = plan.owner[served]
+        with torch.no_grad():
+            state, states = None, []
+            for inputs in steps.split(1):
+                state = network.lstm(inputs, state)[1]
+                states.append(torch.cat(state))
+            hidden, cells = torch.stack(states)[step, :, owner].unbind(1)
+            probability = torch.sigmoid(network.read(hidden, context[served])).numpy()
+        at = plan.starts[owner] + step
+        spans = zip(low[at], high[at], strict=True)
+        table = {
+            "example": plan.examples[served],
+            "step": step + 1,
+            "actions": [tuple(names[pd.unique(token[log.action[a:b]])].tolist()) for a, b in spans],
+            "events": (high - low)[at],
+            "gap": pd.to_timedelta(gap[at], "us").where(
+                low[at] > examples.first[plan.examples[served]]
+            ),
+            "probability": probability,
+            "change": np.where(step > 0, np.diff(probability, prepend=np.nan), np.nan),
+        }
+        tables.append(pd.DataFrame(table | {f"cell_{c}": cells[:, c] for c in range(N_CELLS)}))
+    return pd.concat(tables).sort_values(["example", "step"], ignore_index=True)
