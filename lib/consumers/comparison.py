@@ -20,8 +20,8 @@ class Comparison:
     evaluation: Evaluation
     models: dict[str, Model]  # as fitted on the last split with the first seed
 
-    def calibration(self) -> pd.DataFrame:
-        return calibration(self.labels, self.predictions)
+    def calibration(self, models: Iterable[str]) -> pd.DataFrame:
+        return calibration(self.labels, {name: self.predictions[name] for name in models})
 
 
 def compare(

@@ -1,6 +1,7 @@
 """Lang and Rettenmeier's two networks: ten LSTM cells over events, or over sessions."""
 
 from abc import abstractmethod
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,7 +17,7 @@ from lib.consumers.streams import PRESENT, Stream, pool
 from lib.consumers.training import Batch, train_network
 
 N_CELLS = 10
-LEARNING_RATE = 0.02
+TRAINING: dict[str, Any] = {"learning_rate": 0.02, "weight_decay": 0.1, "averaging": 0.97}
 
 
 class PaperNetwork(nn.Module):
@@ -85,7 +86,7 @@ class PaperRNN(Recurrent):
         size, stride = int(np.clip(len(train) / 50, 64, 1024)), self.most_steps // 2
         batches = self.batches(train[~held], size, stride)
         validation = self.batches(train[held], stride=stride)
-        train_network(network, batches, validation, learning_rate=LEARNING_RATE, seed=self.seed)
+        train_network(network, batches, validation, seed=self.seed, **TRAINING)
 
 
 class EventRNN(PaperRNN):

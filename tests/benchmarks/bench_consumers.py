@@ -1,0 +1,85 @@
+"""The consumer study's speed. Set GA4_EVENTS to a GA4 export to race on that log too."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import duckdb
+import numpy as np
+from baseline_consumers import padded_lightning, pandas_features
+from harness import Race, timed
+
+from lib import consumers
+from lib.consumers.features import history_features
+from lib.consumers.metrics import log_losses
+from lib.consumers.splits import consumer_folds
+from lib.consumers.vocabulary import Vocabulary
+
+EVENTS_PER_CONSUMER = 54.6
+
+
+def workloads() -> Iterator[Race]:
+    consumers.make_model("event_rnn").fit(training_set(consumers.load_log(n_consumers=200)))
+    if "GA4_EVENTS" in os.environ:
+        yield race_rnn("GA4", training_set(consumers.load_log(os.environ["GA4_EVENTS"])))
+    journey = training_set(consumers.load_log("complete_journey"))
+    yield race_rnn("a third of Complete Journey", journey.sample(len(journey) // 3))
+    with tempfile.TemporaryDirectory() as folder:
+        features(write_csv(folder, 20_000))
+        path = write_csv(folder, 10_000_000)
+        seconds, (ours, labels, actions) = timed(partial(features, path))
+        slow, (theirs, their_labels) = timed(partial(pandas_features, path, actions, "order"))
+    assert np.array_equal(labels, their_labels)
+    assert np.allclose(np.delete(ours, len(actions), axis=2), theirs)  # no action is rare here
+    work = "10 million CSV events to sessions, examples and features"
+    yield Race(work, "pandas with groupby", seconds, slow, 3)
+
+
+def timings() -> Iterator[tuple[str, float]]:
+    for millions in (0.3, 3):
+        log = consumers.load_log(n_consumers=int(millions * 1e6 / EVENTS_PER_CONSUMER))
+        examples = consumers.visit_examples(log)
+        if millions < 1:
+            fit = consumers.make_model("best_rnn").fit
+            fit(examples.sample(500))
+            seconds, model = timed(partial(fit, examples))
+            yield f"Train best_rnn on {len(examples):,} examples", seconds
+        seconds, scores = timed(partial(model.predict_proba, examples))
+        yield f"Score {len(examples):,} examples with best_rnn", seconds
+        consumers.evaluate(examples.label[:99], {"warm-up": scores[:99]}, examples.user[:99])
+        predictions = dict.fromkeys(consumers.MODELS, scores)
+        seconds, _ = timed(partial(consumers.evaluate, examples.label, predictions, examples.user))
+        yield f"1,000 bootstrap resamples of 7 models on {len(examples):,} examples", seconds
+
+
+def training_set(log):
+    examples = consumers.visit_examples(log, consumers.default_horizon(log))
+    return consumers.time_splits(examples)[0].train
+
+
+def race_rnn(name, train):
+    """Both train until the same held-out consumers stop improving for three epochs."""
+    held = consumer_folds(train, seed=0) == 0
+    seconds, model = timed(partial(consumers.make_model("event_rnn").fit, train))
+    slow, their_nll = timed(partial(padded_lightning, train[~held], train[held], model.vocabulary))
+    nll = log_losses(train.label[held], model.predict_proba(train[held])).mean()
+    assert nll < 1.01 * their_nll, (nll, their_nll)
+    work = f"Event RNN on {name} (validation NLL {nll:.3f}; baseline {their_nll:.3f})"
+    return Race(work, "Lightning, one padded history per example", seconds, slow, 10)
+
+
+def write_csv(folder, n_events):
+    """A simulated export, in order of time as shops write them."""
+    path = Path(folder) / f"{n_events}.csv"
+    events = consumers.simulate_shop(int(n_events / EVENTS_PER_CONSUMER)).drop(columns="member")
+    events["time"] = events["time"].dt.tz_localize(None).dt.floor("s")
+    duckdb.from_df(events).order("time").write_csv(str(path))
+    return path
+
+
+def features(path):
+    examples = consumers.visit_examples(consumers.load_log(path))
+    vocabulary = Vocabulary.learn(examples)
+    return history_features(examples, vocabulary), examples.label, vocabulary.actions

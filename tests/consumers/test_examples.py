@@ -1,0 +1,136 @@
+"""Sessions, labels, features and splits against slow, obvious versions, and with no leaks."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from lib import consumers
+from lib.consumers import DAY, Log
+from lib.consumers.examples import with_all_visits
+from lib.consumers.features import NEVER, history_features
+from lib.consumers.log import HOUR, MINUTE
+from lib.consumers.splits import consumer_folds
+from lib.consumers.vocabulary import Vocabulary
+from lib.errors import InputError
+
+GAPS = [0, 1, MINUTE, 30 * MINUTE, 30 * MINUTE + 1, 5 * HOUR, DAY, 2 * DAY, 7 * DAY]
+
+
+def random_log(seed, n_consumers=12, **options):
+    """Gaps sit on every boundary that matters: ties, 30 minutes, a day, a week."""
+    rng = np.random.default_rng(seed)
+    user = np.repeat(np.arange(n_consumers), rng.integers(1, 60, n_consumers))
+    time = pd.Series(rng.choice(GAPS, len(user))).groupby(user).cumsum()
+    events = {
+        "user": user,
+        "time": pd.to_datetime(time + 19_000 * DAY, unit="us", utc=True),
+        "action": rng.choice(["view", "cart", "order", "mail"], len(user), p=[0.6, 0.2, 0.1, 0.1]),
+    }
+    return Log.from_events(pd.DataFrame(events), "order", **options)
+
+
+def events_of(log, user):
+    rows = range(log.starts[user], log.starts[user + 1])
+    return [(log.time[row], log.actions[log.action[row]]) for row in rows]
+
+
+def sessions_of(events):
+    sessions = []
+    for event in events:
+        if not sessions or event[0] - sessions[-1][-1][0] > 30 * MINUTE:
+            sessions.append([])
+        sessions[-1].append(event)
+    return sessions
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("horizon", "contacts"), [(0, ()), (2, ()), (7, ("mail",))])
+def test_visit_examples_match_the_definition(seed, horizon, contacts):
+    log, expected = random_log(seed, contacts=contacts), []
+    for user in range(len(log.users)):
+        events = events_of(log, user)
+        for session in sessions_of([event for event in events if event[1] not in contacts]):
+            start, last = session[0][0], session[-1][0]
+            history = sum(time < start for time, _ in events)
+            soon = [action for time, action in events if start <= time < start + horizon * DAY]
+            label = "order" in soon + [action for _, action in session]
+            known = last + 30 * MINUTE < log.end and start + horizon * DAY <= log.end
+            if known and history >= 3:
+                expected.append((user, start, history, label))
+    found = consumers.visit_examples(log, horizon, min_history=3)
+    columns = found.user, found.time, found.stop - found.first, found.label
+    assert list(zip(*columns, strict=True)) == expected
+
+
+def test_snapshots_past_the_end_have_no_label_and_cannot_be_trained_on():
+    log = random_log(0)
+    late = consumers.examples_at(log, np.arange(12), log.end - DAY + 1, horizon_days=1)
+    assert set(late.label) == {-1}
+    with pytest.raises(InputError, match="past the log's end"):
+        consumers.make_model("base_rate").fit(late)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_history_features_match_counting_by_hand(seed):
+    log, rng = random_log(seed), np.random.default_rng(seed)
+    times = rng.choice(log.time, 80) + rng.choice(GAPS, 80)
+    examples = consumers.examples_at(log, rng.integers(12, size=80), times, 1)
+    vocabulary = Vocabulary.learn(examples)
+    features = history_features(examples, vocabulary)
+    for found, user, now in zip(features, examples.user, times, strict=True):
+        past = [event for event in events_of(log, user) if event[0] < now]
+        sessions = sessions_of(past)
+        kinds = [[time for time, action in past if action == name] for name in vocabulary.actions]
+        kinds += [[], [time for time, _ in past], [session[0][0] for session in sessions]]
+        since = [0, sessions[-1][0][0] if past else 0, now - DAY, now - 7 * DAY, now - 30 * DAY]
+        counts = [[sum(time >= start for time in kind) for kind in kinds] for start in since]
+        hours = [(now - kind[-1]) / HOUR if kind else NEVER for kind in kinds]
+        np.testing.assert_allclose(found, [*counts, hours], rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("horizon", [0, 3])
+def test_training_knows_nothing_of_its_test_period(seed, horizon):
+    log = random_log(seed, 150)
+    examples = consumers.visit_examples(log, horizon, 2)
+    splits = consumers.time_splits(examples, 3)
+    assert examples.until.max() <= log.end
+    for train, test in splits:
+        latest = max(
+            train.until.max(), with_all_visits(train).until.max(), train.log.time.max() + 1
+        )
+        assert latest <= test.time.min()
+    tested = np.concatenate([test.time for _, test in splits])
+    assert np.array_equal(np.sort(tested), np.sort(examples.time[examples.time >= tested.min()]))
+
+
+def test_samples_and_folds_keep_consumers_whole():
+    examples = consumers.visit_examples(random_log(0, 150), 1, 2)
+    sample = examples.sample(500, seed=1)
+    assert 500 <= len(sample) < 560
+    assert sample.frame().equals(examples[np.isin(examples.user, sample.user)].frame())
+    assert pd.Series(consumer_folds(examples, 0)).groupby(examples.user).nunique().max() == 1
+
+
+@pytest.mark.parametrize(
+    ("order", "horizon", "min_history", "message"),
+    [
+        ("refund", 7, 15, "no orders.*order_action"),
+        ("order", 40, 15, "too short.*horizon_days"),
+        ("order", 90, 15, "too short.*horizon_days"),
+        ("order", 7, 500, "Too few examples.*min_history"),
+        ("open_shop", 0, 15, "Nearly every example.*order_action"),
+        ("order", -1, 15, "horizon_days must be"),
+    ],
+)
+def test_unusable_logs_say_what_to_change(order, horizon, min_history, message):
+    log = Log.from_events(consumers.simulate_shop(200), order)
+    with pytest.raises(InputError, match=message):
+        consumers.time_splits(consumers.visit_examples(log, horizon, min_history))
+
+
+def test_a_log_with_few_buyers_says_so():
+    events = consumers.simulate_shop(200)
+    events = events[(events["action"] != "order") | (events["user"].cat.codes < 3)]
+    with pytest.raises(InputError, match="Too few orders"):
+        consumers.time_splits(consumers.visit_examples(Log.from_events(events, "order")))
