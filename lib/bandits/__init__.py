@@ -1,0 +1,36 @@
+"""Which offer should a customer see? Bandit policies, compared in simulation and on real data."""
+
+from lib.bandits.archive import backtest, read_tests, simulate_tests
+from lib.bandits.catalogue import POLICIES, STANDARD, resolve
+from lib.bandits.comparison import Comparison, compare, stride_for
+from lib.bandits.logs import read_log, read_split, simulate_log
+from lib.bandits.offers import level_prior, read_offers, tomorrow, world_of
+from lib.bandits.offpolicy import evaluate_log
+from lib.bandits.policy import Policy
+from lib.bandits.world import World
+from lib.bandits.yardsticks import bayes_regret, delay_table, lai_robbins
+
+__all__ = [
+    "POLICIES",
+    "STANDARD",
+    "Comparison",
+    "Policy",
+    "World",
+    "backtest",
+    "bayes_regret",
+    "compare",
+    "delay_table",
+    "evaluate_log",
+    "lai_robbins",
+    "level_prior",
+    "read_log",
+    "read_offers",
+    "read_split",
+    "read_tests",
+    "resolve",
+    "simulate_log",
+    "simulate_tests",
+    "stride_for",
+    "tomorrow",
+    "world_of",
+]

@@ -1,0 +1,139 @@
+"""Replay an archive of past A/B/n tests under each policy."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from lib import parallel
+from lib.bandits import experiments
+from lib.bandits.beliefs import LANES
+from lib.bandits.catalogue import Policies, resolve
+from lib.bandits.comparison import MAX_SCORES, summarise
+from lib.bandits.offers import ColumnName, generator, read_counts
+from lib.bandits.scoring import Chooser
+from lib.bandits.shrinkage import draw_rates
+from lib.bandits.world import MAX_OFFERS, World
+from lib.errors import InputError, require_between
+from lib.tables import Source
+
+MAX_TESTS = 50_000
+MAX_DECISIONS = 100_000  # in a longer test, each decision serves several impressions
+LEAST_REPLAYS = 1_000  # a small archive is replayed several times over
+FOLDS = 5
+
+
+def read_tests(
+    source: Source,
+    test: ColumnName = None,
+    offer: ColumnName = None,
+    impressions: ColumnName = None,
+    clicks: ColumnName = None,
+) -> pd.DataFrame:
+    """Read test, offer, impressions and clicks. `attrs["set_aside"]` counts unusable tests."""
+    rows = read_counts(source, test=test, offer=offer, impressions=impressions, clicks=clicks)
+    shown = rows[rows["impressions"] > 0]
+    sizes = shown.groupby("test")["offer"].transform("size")
+    tests = shown[sizes > 1].reset_index(drop=True)
+    n_tests = tests["test"].nunique()
+    require_between("The number of tests that show two offers or more", n_tests, 2, MAX_TESTS)
+    require_between("The number of offers in a test", int(sizes.max()), 2, MAX_OFFERS)
+    tests.attrs["set_aside"] = rows["test"].nunique() - n_tests
+    return tests
+
+
+def simulate_tests(n_tests: int = 500, seed: int = 0) -> pd.DataFrame:
+    """An invented archive: 2 to 6 offers a test, split evenly, with click rates near 2%."""
+    rng = generator(seed)
+    sizes = rng.integers(2, 7, n_tests)
+    test = np.repeat(np.arange(n_tests), sizes)
+    rates = rng.lognormal(np.log(0.02), 0.5, n_tests)[test] * rng.lognormal(0, 0.3, len(test))
+    shown = rng.integers(1_000, 5_000, n_tests)[test]
+    columns = {
+        "test": test,
+        "offer": np.concatenate([np.arange(size) for size in sizes]),
+        "impressions": shown,
+        "clicks": rng.binomial(shown, rates.clip(max=1)),
+    }
+    return read_tests(pd.DataFrame(columns))
+
+
+def backtest(tests: pd.DataFrame, policies: Policies, seed: int = 0) -> pd.DataFrame:
+    """Each policy's regret per test, and the clicks it gains per test over an even split.
+
+    A test keeps its traffic. Its offers are shuffled and get rates from a shrunk posterior.
+    """
+    chosen, rng = resolve(policies), generator(seed)
+    codes = tests["test"].factorize()[0]
+    shown, won = tests["impressions"].to_numpy(), tests["clicks"].to_numpy()
+    sizes, traffic = np.bincount(codes), np.bincount(codes, shown)
+    strides = 2 ** np.ceil(np.log2(np.maximum(traffic / MAX_DECISIONS, 1))).astype(int)
+    repeats = math.ceil(LEAST_REPLAYS / len(sizes))
+    if repeats * (sizes * traffic / strides).sum() > MAX_SCORES:
+        raise InputError("The archive has too many offers × impressions. Replay a sample of it.")
+    rates, priors = (
+        draw_rates(shown, won, repeats, rng, codes),
+        priors_from_others(codes, shown, won, rng),
+    )
+    by_test, starts = np.argsort(codes, kind="stable"), sizes.cumsum() - sizes
+
+    # Replays with the same number of offers and similar traffic can advance in step.
+    replays = pd.DataFrame({"size": sizes, "stride": strides, "traffic": traffic})
+    replays = replays.reset_index(names="test").merge(
+        pd.Series(range(repeats), name="draw"), "cross"
+    )
+    replays["key"] = experiments.experiment_keys(int(seed), len(replays))
+    choosers = {name: Chooser(policy.score) for name, policy in chosen.items()}
+    tasks, order, even_clicks, even_regret = [], [], [], []
+    for _, alike in replays.sort_values("traffic", kind="stable").groupby(["size", "stride"]):
+        for start in range(0, len(alike), LANES):
+            test, size, stride, horizons, draw, keys = (
+                column.to_numpy() for _, column in alike[start : start + LANES].items()
+            )
+            own = rates[draw[:, None], by_test[starts[test, None] + np.arange(size[0])]]
+            world = World(own, shuffle=True)
+            for name, policy in chosen.items():
+                rules = experiments.rules_for(world, policy, horizons.max(), stride[0])
+                tasks += [
+                    experiments.Task(choosers[name], world, rules, priors[test], horizons, keys)
+                ]
+            order += [test]
+            even_clicks += [horizons * own.mean(axis=1)]
+            even_regret += [horizons * (own.max(axis=1) - own.mean(axis=1))]
+    results = [result[0] for result in parallel.map(experiments.run, tasks, label="Backtest")]
+    regrets = {name: np.concatenate(results[i :: len(chosen)]) for i, name in enumerate(chosen)}
+    return _summary(pd.DataFrame(regrets), *map(np.concatenate, (order, even_regret, even_clicks)))
+
+
+def priors_from_others(
+    test: np.ndarray, shown: np.ndarray, won: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """For each test, the Beta distribution of click rates in the folds that it is not in."""
+    fold = rng.permutation(test.max() + 1) % FOLDS
+    priors = np.empty((len(fold), 2))
+    for held_out in np.unique(fold):
+        others = fold[test] != held_out
+        n, observed = shown[others], won[others] / shown[others]
+        trust = np.minimum(n, np.median(n))  # an offer shown a few times says little
+        mean = np.average((won[others] + 0.5 / len(n)) / (n + 1 / len(n)), weights=trust)
+        luck = mean * (1 - mean) / n
+        variance = np.average((observed - mean) ** 2 - luck, weights=trust)
+        # A few tests may agree by chance, so the spread stays at a third of the level or more.
+        variance = max(variance, (min(mean, 1 - mean) / 3) ** 2)
+        weight = max(mean * (1 - mean) / variance - 1, 1 / min(mean, 1 - mean))
+        priors[fold == held_out] = mean * weight, (1 - mean) * weight
+    return priors
+
+
+def _summary(
+    regrets: pd.DataFrame, test: np.ndarray, even_regret: np.ndarray, even_clicks: np.ndarray
+) -> pd.DataFrame:
+    """Standard errors count tests, since replays of one test are not independent."""
+    gains = regrets.rsub(even_regret, axis=0).groupby(test).mean()
+    summary = summarise(regrets).set_index("policy")
+    return summary.assign(
+        regret_se=regrets.groupby(test).mean().sem(),
+        gain=gains.mean(),
+        gain_se=gains.sem(),
+        lift=gains.mean() / even_clicks.mean(),
+    ).reset_index()

@@ -1,0 +1,155 @@
+"""Run several policies in one world, and tidy up what happened."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from lib import parallel
+from lib.bandits import experiments
+from lib.bandits.catalogue import STANDARD, Policies, resolve
+from lib.bandits.scoring import Chooser
+from lib.bandits.world import MAX_EPISODES, World, beta_rows, require_whole
+from lib.errors import InputError
+
+MAX_EXPERIMENTS = 1_000_000
+MAX_DECISIONS = 2_000_000  # per experiment
+MAX_STRIDE = 10**9
+MAX_SCORES = 10**11  # offers × decisions × experiments: a few minutes for each policy
+
+
+@dataclass(frozen=True)
+class Comparison:
+    summary: pd.DataFrame  # a row per policy, lowest regret first
+    regrets: pd.DataFrame  # a row per experiment and a column per policy
+    curves: pd.DataFrame  # a row per policy and recorded episode
+    offers: pd.DataFrame  # a row per policy, recorded episode and offer
+
+    def advantage(self, policy: str, over: str) -> tuple[float, float]:
+        """How much less regret `policy` has than `over`, and the margin of its 95% interval."""
+        saved = self.regrets[over] - self.regrets[policy]
+        return float(saved.mean()), 1.96 * float(saved.sem())
+
+
+def compare(
+    rates: ArrayLike | World,
+    policies: Policies = STANDARD,
+    n_experiments: int = 1000,
+    n_episodes: int = 3000,
+    seed: int = 0,
+    *,
+    prior: tuple[float, float] = (1, 1),
+    stride: int = 1,
+) -> Comparison:
+    """Run each policy for `n_episodes` impressions, `n_experiments` times over.
+
+    `prior` is the Beta distribution that Bayesian policies start from. With `stride`, each decision
+    serves that many impressions, which lets a campaign have any length.
+    """
+    world, chosen = rates if isinstance(rates, World) else World(rates), resolve(policies)
+    check_size(n_experiments, n_episodes, stride, world.n_offers, seed)
+    n, rows = int(n_experiments), world.rate_rows
+    if len(rows) not in (1, n):
+        raise InputError(f"rates has {len(rows):,} rows: give one, or one per experiment ({n:,}).")
+    priors, horizons = np.broadcast_to(beta_rows("prior", prior), (n, 2)), np.full(n, n_episodes)
+    keys, parts = experiments.experiment_keys(int(seed), n), experiments.shares(n)
+    worlds = [world if len(rows) == 1 else replace(world, rates=rows[part]) for part in parts]
+    steps = _checkpoints(math.ceil(n_episodes / stride))
+    tasks = []
+    for policy in chosen.values():
+        chooser = Chooser(policy.score)
+        rules = experiments.rules_for(world, policy, n_episodes, stride)
+        tasks += [
+            experiments.Task(chooser, share, rules, priors[part], horizons[part], keys[part], steps)
+            for part, share in zip(parts, worlds, strict=True)
+        ]
+    regrets, sums, traces = zip(
+        *parallel.map(experiments.run, tasks, label="Policies"), strict=True
+    )
+    by_policy = [slice(i, i + len(parts)) for i in range(0, len(tasks), len(parts))]
+    return _tidy(
+        pd.DataFrame(np.concatenate(regrets).reshape(-1, n).T, columns=list(chosen)),
+        np.array([sum(sums[own]) for own in by_policy]),
+        np.array([sum(traces[own]) for own in by_policy]),
+        np.minimum(np.array(steps) * int(stride), int(n_episodes)),
+    )
+
+
+def stride_for(n_episodes: int, n_offers: int) -> int:
+    """The smallest stride that keeps a campaign to 10,000 decisions, or 10 for each offer."""
+    require_whole("n_episodes", n_episodes, 1, MAX_EPISODES)
+    return math.ceil(n_episodes / max(10_000, 10 * n_offers))
+
+
+def check_size(n_experiments: int, n_episodes: int, stride: int, n_offers: int, seed: int) -> None:
+    require_whole("n_experiments", n_experiments, 2, MAX_EXPERIMENTS)
+    require_whole("n_episodes", n_episodes, 1, MAX_EPISODES)
+    require_whole("stride", stride, 1, MAX_STRIDE)
+    require_whole("seed", seed, 0, 2**64)
+    decisions = math.ceil(n_episodes / stride)
+    if decisions > MAX_DECISIONS:
+        raise InputError(
+            f"{decisions:,} decisions per experiment are past the limit of {MAX_DECISIONS:,}. "
+            "Lower n_episodes, or raise stride so that a decision serves more impressions."
+        )
+    if n_offers * decisions * n_experiments > MAX_SCORES:
+        raise InputError(
+            f"{n_offers:,} offers × {decisions:,} decisions × {n_experiments:,} experiments is "
+            f"past the limit of {MAX_SCORES:,}. Lower n_experiments or n_episodes."
+        )
+
+
+def _checkpoints(n_steps: int) -> tuple[int, ...]:
+    """Enough steps to draw smooth curves on a linear or a log axis, powers of ten among them."""
+    powers = 10 ** np.arange(len(str(n_steps)))
+    spread = np.r_[np.geomspace(1, n_steps, 50), np.linspace(0, n_steps, 61)[1:], powers]
+    return tuple(sorted({max(round(step), 1) for step in spread}))
+
+
+def _tidy(
+    regrets: pd.DataFrame, sums: np.ndarray, traces: np.ndarray, episodes: np.ndarray
+) -> Comparison:
+    n, names, n_offers = len(regrets), regrets.columns, traces.shape[2]
+    regret, squared, earned, attainable = np.moveaxis(sums / n, -1, 0)
+    shown, rate, estimate, tried = np.moveaxis(traces / n, -1, 0)
+    variance = np.maximum(squared - regret**2, 0)
+    estimate = estimate / np.where(tried > 0, tried, np.nan)
+    errors = np.ma.masked_invalid((estimate - rate) ** 2)
+    policy = np.repeat(np.arange(len(names)), len(episodes))
+    curves = pd.DataFrame(
+        {
+            "policy": names.take(policy),
+            "episode": np.tile(episodes, len(names)),
+            "regret": regret.ravel(),
+            "regret_se": np.sqrt(variance / (n - 1)).ravel(),
+            "mean_reward": (earned / episodes).ravel(),
+            "mean_regret": ((attainable - earned) / episodes).ravel(),
+            "rmse": np.sqrt(errors.mean(axis=2).filled(np.nan)).ravel(),
+        }
+    )
+    offers = pd.DataFrame(
+        {
+            "policy": names.take(policy.repeat(n_offers)),
+            "episode": np.tile(episodes, len(names)).repeat(n_offers),
+            "offer": np.tile(np.arange(n_offers), len(curves)),
+            "rate": rate.ravel(),
+            "estimate": estimate.ravel(),
+            "impressions": shown.ravel(),
+        }
+    )
+    return Comparison(summarise(regrets), regrets, curves, offers)
+
+
+def summarise(regrets: pd.DataFrame) -> pd.DataFrame:
+    values = regrets.to_numpy()
+    median, tail = np.quantile(values, [0.5, 0.95], axis=0)
+    columns = {
+        "policy": regrets.columns,
+        "regret": values.mean(axis=0),
+        "regret_se": values.std(axis=0, ddof=1) / math.sqrt(len(values)),
+        "regret_median": median,
+        "regret_p95": tail,
+    }
+    return pd.DataFrame(columns).sort_values("regret", kind="stable", ignore_index=True)

@@ -1,0 +1,106 @@
+"""Cut experiments into tasks that are the same on any number of cores, and run them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from lib.bandits import beliefs as field
+from lib.bandits import dynamics
+from lib.bandits.beliefs import LANES
+from lib.bandits.engine import run_block
+from lib.bandits.policy import Policy
+from lib.bandits.scoring import Chooser
+from lib.bandits.steps import BEST, REGRET
+from lib.bandits.world import World, fit_beta
+
+MAX_TASKS = 8  # per policy; each returns its own curves, so this bounds memory
+
+
+@dataclass(frozen=True)
+class Task:
+    """Some experiments of one policy. The arrays have a row per experiment."""
+
+    chooser: Chooser
+    world: World  # its rates are one row, or one per experiment of this task
+    rules: dynamics.Rules
+    priors: np.ndarray
+    horizons: np.ndarray
+    keys: np.ndarray
+    checkpoints: tuple[int, ...] = ()  # steps after which the curves are recorded
+
+
+def experiment_keys(seed: int, n_experiments: int) -> np.ndarray:
+    """Every policy gets the same keys, and so meets the same worlds and the same luck."""
+    return np.random.SeedSequence(seed).generate_state(n_experiments, np.uint64)
+
+
+def shares(n_experiments: int) -> list[slice]:
+    size = LANES * math.ceil(n_experiments / LANES / MAX_TASKS)
+    return [slice(start, start + size) for start in range(0, n_experiments, size)]
+
+
+def rules_for(world: World, policy: Policy, n_episodes: int, stride: int) -> dynamics.Rules:
+    n_steps, season = math.ceil(n_episodes / stride), world.season / stride
+    tick = max(1, int(min(n_steps / 200, season / 40 or math.inf)))
+    arrivals = world.arrivals if world.arrivals is not None else fit_beta(world.rate_rows)
+    return dynamics.Rules(
+        stride=int(stride),
+        tick=tick,
+        drift=world.drift * math.sqrt(tick * stride / 1000),
+        switch_chance=stride / world.switch_every if world.switch_every else 0.0,
+        season=season,
+        season_size=float(world.season_size),
+        replace_chance=stride / world.replace_every if world.replace_every else 0.0,
+        arrival_a=float(arrivals[0]),
+        arrival_b=float(arrivals[1]),
+        rivalry=float(world.rivalry),
+        segments=int(world.segments),
+        mix_drift=float(world.mix_drift),
+        delay=math.ceil(world.delay / stride),
+        batch=math.ceil(max(world.batch, policy.batch) / stride),
+        per_segment=bool(policy.per_segment),
+        discount=0.5 ** (1 / (policy.half_life * n_steps)) if policy.half_life else 1.0,
+        window=math.ceil(policy.window * n_steps),
+    )
+
+
+def run(task: Task) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each experiment's regret, and the sums that the engine keeps at the checkpoints."""
+    rules, n_offers, checkpoints = task.rules, task.world.n_offers, np.array(task.checkpoints, int)
+    policy = task.chooser.compiled(), task.chooser.settings
+    curves, traces = np.zeros((len(checkpoints), 4)), np.zeros((len(checkpoints), n_offers, 4))
+    n_steps = math.ceil(task.horizons.max() / rules.stride)
+    history = np.empty((min(rules.delay + rules.batch + rules.window, n_steps), 3, LANES), np.int32)
+    room, regret = _aligned(n_offers, field.ROOM).view(np.float32), []
+    for start in range(0, len(task.keys), LANES):
+        ledger = _aligned(BEST + rules.segments)
+        block = _block(task, start)
+        run_block(*policy, rules, *block, ledger, history, room, checkpoints, curves, traces)
+        regret.append(ledger[REGRET])
+    return np.concatenate(regret)[: len(task.keys)], curves, traces
+
+
+def _block(task: Task, start: int) -> tuple[np.ndarray, ...]:
+    """The beliefs, truth, keys and order of offers with which LANES experiments begin."""
+    world, n, n_offers = task.world, len(task.keys), task.world.n_offers
+    lanes = np.arange(start, start + LANES)
+    rows, rng = np.minimum(lanes, n - 1), np.random.default_rng(task.keys[start])
+    order = np.repeat(np.arange(n_offers)[:, None], LANES, axis=1)
+    order = rng.permuted(order, axis=0) if world.shuffle else order
+    truth = _aligned(world.segments, n_offers, dynamics.FACTS)
+    truth[:, :, dynamics.BASE] = world.rate_rows[rows % len(world.rate_rows), order]
+    truth[0, :, dynamics.PHASE] = rng.random(order.shape)
+    beliefs = _aligned(world.segments if task.rules.per_segment else 1, n_offers, field.FIELDS)
+    beliefs[:, :, field.PRIOR_A], beliefs[:, :, field.PRIOR_B] = task.priors[rows].T
+    beliefs[:, :, field.VALUE] = world.click_values[order]
+    beliefs[:, :, field.HORIZON] = task.horizons[rows] * (lanes < n)
+    return beliefs, truth, task.keys[np.array([rows, rows])], order
+
+
+def _aligned(*shape: int) -> np.ndarray:
+    """Zeros with a last axis of lanes, starting on a cache line so that no vector straddles two."""
+    size = int(math.prod(shape)) * LANES
+    room = np.zeros(size + 8)
+    start = -room.ctypes.data % 64 // 8
+    return room[start : start + size].reshape(*map(int, shape), LANES)

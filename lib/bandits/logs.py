@@ -1,0 +1,95 @@
+"""Logs of past decisions: the offer shown, its reward, and the chance that it had to be shown."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import chdtrc
+
+from lib.bandits.offers import OFFER_NAMES, ColumnName, generator
+from lib.bandits.world import MAX_OFFERS
+from lib.errors import InputError, require_between
+from lib.tables import Column, Source, read_table
+
+MAX_ROWS = 50_000_000
+MAX_POSITIONS = 30
+
+
+def read_log(
+    source: Source,
+    offer: ColumnName = None,
+    reward: ColumnName = None,
+    propensity: ColumnName = None,
+    position: ColumnName = None,
+    time: ColumnName = None,
+    time_format: str | None = None,
+) -> pd.DataFrame:
+    """Read offer, reward, propensity and position ("all" if there is none), oldest first."""
+    chances = ("propensity_score", "pscore", "probability", "prob")
+    columns = {
+        "offer": Column("id", offer, (*OFFER_NAMES, "item", "action"), parameter="offer_column"),
+        "reward": Column(
+            "number", reward, ("click", "clicked", "clicks"), parameter="reward_column"
+        ),
+        "propensity": Column("number", propensity, chances, parameter="propensity_column"),
+        "position": Column("id", position, ("slot",), parameter="position_column", required=False),
+        "time": Column("time", time, ("timestamp",), parameter="time_column", required=False),
+    }
+    log = read_table(source, columns, time_format=time_format, max_rows=MAX_ROWS)
+    problems = {f"has no {key}": log[key].isna() for key in log} | {
+        "has a negative or infinite reward": (log["reward"] < 0) | np.isinf(log["reward"]),
+        "needs a propensity above 0 and at most 1": ~log["propensity"].between(0, 1, "right"),
+    }
+    for problem, rows in problems.items():
+        if rows.any():
+            raise InputError(
+                f"Data row {rows.argmax() + 1:,} of the log {problem} ({rows.sum():,} such rows). "
+                "Repair them: leaving rows out could bias every estimate."
+            )
+    if "position" not in log:
+        log["position"] = pd.Series("all", log.index, "category")
+    require_between("The number of offers in the log", log["offer"].nunique(), 2, MAX_OFFERS)
+    require_between("The number of positions", log["position"].nunique(), 1, MAX_POSITIONS)
+    if "time" in log:
+        log = log.sort_values("time", kind="stable", ignore_index=True).drop(columns="time")
+    return log
+
+
+def read_split(source: Source) -> pd.Series:
+    """Read a traffic split, such as `tomorrow` gives: a propensity for each offer."""
+    columns = {
+        "offer": Column("id", aliases=OFFER_NAMES),
+        "propensity": Column("number", aliases=("share", "split", "probability")),
+    }
+    rows = read_table(source, columns, max_rows=MAX_OFFERS)
+    return rows["propensity"].groupby(rows["offer"].astype(str), dropna=False).sum(skipna=False)
+
+
+def simulate_log(
+    rates: ArrayLike, split: ArrayLike, n_rows: int = 20_000, seed: int = 0
+) -> pd.DataFrame:
+    """An invented log in which offers "0", "1", … are shown in proportion to `split`."""
+    rng, shares = generator(seed), np.asarray(split) / np.asarray(split).sum()
+    offer = rng.choice(len(shares), n_rows, p=shares)
+    columns = {
+        "offer": pd.Categorical.from_codes(offer, pd.Index(map(str, range(len(shares))))),
+        "reward": (rng.random(n_rows) < np.asarray(rates)[offer]).astype(float),
+        "propensity": shares[offer],
+        "position": "all",
+    }
+    return pd.DataFrame(columns)
+
+
+def is_uniform(offer: np.ndarray, propensity: np.ndarray) -> bool:
+    """Whether each offer always had the same chance. Refuses a log that only claims so."""
+    if propensity.max() > 1.001 * propensity.min():
+        return False
+    counts = np.bincount(offer)
+    if propensity.min() > 1.05 / len(counts) or (
+        chdtrc(len(counts) - 1, len(counts) * counts.var() / counts.mean()) < 1e-9
+    ):
+        raise InputError(
+            f"Every propensity is {propensity[0]:.4g}, which does not fit {len(counts):,} offers "
+            f"shown {counts.min():,} to {counts.max():,} times each. Log the chance that the "
+            "policy really gave the offer it showed."
+        )
+    return True

@@ -1,0 +1,154 @@
+"""Turn a plain scoring function into a compiled chooser that the engine calls by address."""
+
+import inspect
+import math
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.core.errors import UnsupportedBytecodeError
+from numba.extending import intrinsic
+
+from lib.bandits import beliefs as field
+from lib.bandits.beliefs import FIELDS, LANES, ROOM, draw_samples, find_rivals, moments, posterior
+from lib.bandits.compiled import OPTIONS, identity, inline, stamped
+from lib.bandits.draws import COIN, NOISE, child, uniform
+from lib.errors import InputError, suggest
+
+# What a scoring function can ask for by naming an argument. docs/bandits.md explains each.
+INPUTS = (
+    *("clicks", "impressions", "pending", "value", "age", "episode", "n_episodes"),
+    *("mean", "sd", "evidence", "sample", "noise", "coin", "rival_mean", "rival_sd", "previous"),
+)
+MAX_SETTINGS = 6
+_FLOATS, _SINGLES, _KEYS = map(types.CPointer, (types.float64, types.float32, types.uint64))
+SIGNATURE = types.void(_FLOATS, types.int64, _KEYS, types.float64, _FLOATS, _FLOATS, _SINGLES)
+
+_compiled: dict[str, Any] = {}
+_lock = threading.Lock()
+
+# Bound anew in each policy's copy of _choose.
+_score: Any = None
+_arguments: Any = None
+_SAMPLES = _RIVALS = _REMEMBERS = False
+
+
+def _choose(
+    state: Any, n_offers: int, step_keys: Any, episode: float, fixed: Any, out: Any, room: Any
+) -> None:
+    """Write each lane's highest score and the offer that has it; the first wins ties."""
+    beliefs = numba.carray(state, (n_offers, FIELDS, LANES))
+    keys, best = numba.carray(step_keys, LANES), numba.carray(out, (4, LANES))
+    settings = fixed[0], fixed[1], fixed[2], fixed[3], fixed[4], fixed[5]
+    if _SAMPLES:
+        draw_samples(beliefs, keys, numba.carray(room, (n_offers, ROOM, LANES)))
+    if _RIVALS:
+        find_rivals(beliefs, best)
+    for lane in range(LANES):
+        best[0, lane], best[1, lane] = -np.inf, 0.0
+        best[2, lane] = uniform(child(keys[lane], COIN))
+    for offer in range(n_offers):
+        for lane in range(LANES):
+            a, b = posterior(beliefs, offer, lane)
+            mean, sd = moments(a, b)
+            inputs = (
+                beliefs[offer, field.CLICKS, lane],
+                beliefs[offer, field.IMPRESSIONS, lane],
+                beliefs[offer, field.PENDING, lane],
+                beliefs[offer, field.VALUE, lane],
+                episode - beliefs[offer, field.BORN, lane],
+                episode,
+                beliefs[offer, field.HORIZON, lane],
+                mean,
+                sd,
+                a + b,
+                beliefs[offer, field.DRAW, lane],
+                uniform(child(keys[lane], NOISE + offer)),
+                best[2, lane],
+                beliefs[offer, field.RIVAL_MEAN, lane],
+                beliefs[offer, field.RIVAL_SD, lane],
+                beliefs[offer, field.SCORE, lane],
+            )  # the compiler drops those that the policy does not ask for
+            score: float = np.float64(_score(*_arguments(inputs + settings)))
+            # 0 / 0 is what an untried offer's click rate gives, and such an offer must be tried.
+            score = np.inf if math.isnan(score) else score
+            if _REMEMBERS:
+                beliefs[offer, field.SCORE, lane] = score
+            top, leader = best[0, lane], best[1, lane]
+            best[0, lane] = score if score > top else top
+            best[1, lane] = np.float64(offer) if score > top else leader
+
+
+def settings_of(score: Callable[..., float]) -> dict[str, float]:
+    """The function's arguments that are not inputs, with their default values."""
+    settings = {}
+    for name, argument in inspect.signature(score).parameters.items():
+        if name in INPUTS:
+            continue
+        if not isinstance(argument.default, int | float):
+            raise InputError(
+                f"A policy cannot ask for {name!r}, unless it has a number as its default. "
+                + suggest(name, INPUTS, most=len(INPUTS))
+            )
+        settings[name] = float(argument.default)
+    if isinstance(score, partial) and (score.args or score.keywords.keys() - settings.keys()):
+        raise InputError("functools.partial can only set a policy's settings, and only by name.")
+    if len(settings) > MAX_SETTINGS:
+        raise InputError(f"A policy can have up to {MAX_SETTINGS} settings, not {len(settings)}.")
+    return settings
+
+
+class Chooser:
+    """A scoring function on its way to whichever process will compile and run it."""
+
+    def __init__(self, score: Any) -> None:
+        settings = settings_of(score)
+        self.function = getattr(score, "func", score)
+        self.asked = list(inspect.signature(score).parameters)
+        self.positions = [[*INPUTS, *settings].index(name) for name in self.asked]
+        # Settings arrive at run time, so that trying other values compiles nothing.
+        self.settings = np.array([*settings.values(), *[0.0] * (MAX_SETTINGS - len(settings))])
+        self.key = identity(self.function)
+
+    def compiled(self) -> Any:
+        """The C function, from memory, from disk or compiled now."""
+        with _lock:
+            if self.key not in _compiled:
+                _compiled[self.key] = self._compile()
+            return _compiled[self.key].ctypes
+
+    def _compile(self) -> Any:
+        choose = stamped(
+            _choose,
+            self.key,
+            _score=inline(stamped(self.function, self.key)),
+            _arguments=_picker(self.positions),
+            _SAMPLES="sample" in self.asked,
+            _RIVALS="rival_mean" in self.asked or "rival_sd" in self.asked,
+            _REMEMBERS="previous" in self.asked,
+        )
+        try:
+            return numba.cfunc(SIGNATURE, cache=True, **OPTIONS)(choose)
+        except (numba.NumbaError, UnsupportedBytecodeError) as error:
+            raise InputError(
+                f"The policy {self.function.__name__!r} does not compile. It must return one "
+                "number, using only arithmetic, math, NumPy and numba-compiled functions."
+            ) from error
+
+
+def _picker(positions: list[int]) -> Any:
+    """A compiled function that takes these positions out of a tuple of floats."""
+
+    @intrinsic
+    def pick(typing_context: Any, values: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            picked = [builder.extract_value(arguments[0], position) for position in positions]
+            return context.make_tuple(builder, signature.return_type, picked)
+
+        return types.Tuple([types.float64] * len(positions))(values), build
+
+    return pick
