@@ -14,12 +14,13 @@ from lib.consumers.baskets.examples import Examples, sample_examples, sampling_r
 from lib.consumers.baskets.features import inputs
 from lib.consumers.baskets.history import History
 from lib.consumers.baskets.periods import Periods
-from lib.consumers.baskets.stacking import blend
+from lib.consumers.baskets.stacking import blend, fit_scale, scaled
 from lib.consumers.baskets.trees import Boosting
 
+BASELINES = ("frequency", "decayed_frequency")
 LEARNERS = ("boosting", "mlp", "lstm", "tcn")
 MEMBERS = ("decayed_frequency", *LEARNERS)
-MODELS = ("frequency", *MEMBERS, "stack")
+MODELS = (*BASELINES, *LEARNERS, "stack")
 MOST_EXAMPLES = 2_000_000
 
 
@@ -45,19 +46,21 @@ class Models:
     half_lives: pd.Series  # decayed frequency's validation average precision, by half-life
     scaler: Scaler
     learners: dict[str, Any]
-    blends: dict[str, pd.Series]  # an intercept and weights, for the stack and each baseline
+    scales: dict[str, np.ndarray]  # from each baseline's share to log-odds
+    weights: pd.Series  # of the stack's members
 
     def predict(self, past: History) -> pd.DataFrame:
         """Each model's probability that each known pair is bought in the coming period."""
         offset, parts = -np.log(sampling_rate(past), dtype=np.float32), []
         for pairs in past.blocks():
             features, series = inputs(past, pairs)
-            parts.append(_log_odds(self.learners, self.scaler(features), series, offset[pairs]))
-        scores = pd.concat(parts, ignore_index=True).join(_baselines(past, self.half_lives))
-        scores["intercept"] = 1.0
-        # Not a matrix product: its rounding varies by row, which would break the baselines' ties.
-        blended = {n: sum(scores[m] * w for m, w in own.items()) for n, own in self.blends.items()}
-        return expit(scores.assign(**blended)[list(MODELS)])
+            arrays = self.scaler(features), series, offset[pairs]
+            parts.append(pd.DataFrame({n: m.log_odds(*arrays) for n, m in self.learners.items()}))
+        scores = pd.concat(parts, ignore_index=True).astype(float)
+        for name, shares in _baselines(past, self.half_lives).items():
+            scores[name] = scaled(shares, self.scales[name])
+        scores["stack"] = sum(scores[name] * weight for name, weight in self.weights.items())
+        return expit(scores[list(MODELS)])
 
 
 def fit(history: History, periods: Periods, seed: int = 0) -> Models:
@@ -71,32 +74,30 @@ def fit(history: History, periods: Periods, seed: int = 0) -> Models:
     del training
     learn = partial(_learn, training=sets[0], validation=sets[1], seed=seed)
     fitted = parallel.map(learn, LEARNERS, label="Training", prefer="processes")
-    learners = dict(zip(LEARNERS, fitted, strict=True))
-    scores = _log_odds(learners, *sets[1][:3])
+    learners, held_out = (dict(zip(LEARNERS, p, strict=True)) for p in zip(*fitted, strict=True))
+    scores, truth = pd.DataFrame(held_out, dtype=float), (validation.offset, validation.labels)
     for day in periods.validation:
-        own, baselines = validation.days == day, _baselines(history.before(day), half_lives)
-        scores.loc[own, baselines.columns] = baselines.to_numpy()[validation.pairs[own]]
-    priors = {name: {name: 1.0} for name in baselines}
-    priors["stack"] = {name: (name in LEARNERS) / len(LEARNERS) for name in MEMBERS}
-    blends = {n: blend(scores, validation.offset, validation.labels, p) for n, p in priors.items()}
-    return Models(half_lives, scaler, learners, blends)
+        own = validation.days == day
+        for name, shares in _baselines(history.before(day), half_lives).items():
+            scores.loc[own, name] = shares[validation.pairs[own]]
+    scales = {name: fit_scale(scores[name].to_numpy(), *truth) for name in BASELINES}
+    scores = scores.assign(
+        **{name: scaled(scores[name].to_numpy(), scales[name]) for name in scales}
+    )
+    return Models(half_lives, scaler, learners, scales, blend(scores[list(MEMBERS)], *truth))
 
 
 def _learn(name: str, training: tuple[Any, ...], validation: tuple[Any, ...], seed: int) -> Any:
+    """A fitted learner, and its log-odds for the validation examples before it saw them."""
     if name == "boosting":
-        return Boosting(training, validation, seed)
+        trees = Boosting(training, validation, seed)
+        return trees, trees.log_odds(*validation[:3])
     from lib.consumers.baskets.networks import fit_network
 
-    return fit_network(name, training, validation, seed)
+    return fit_network(name, training, validation, seed * len(LEARNERS) + LEARNERS.index(name))
 
 
-def _log_odds(learners: dict[str, Any], *arrays: np.ndarray) -> pd.DataFrame:
-    return pd.DataFrame({name: m.log_odds(*arrays) for name, m in learners.items()}, dtype=float)
-
-
-def _baselines(past: History, half_lives: pd.Series) -> pd.DataFrame:
-    shares = {
-        "frequency": frequency(past),
-        "decayed_frequency": frequency(past, half_lives.idxmax()),
-    }
-    return np.log(pd.DataFrame(shares) + 1e-4)
+def _baselines(past: History, half_lives: pd.Series) -> dict[str, np.ndarray]:
+    return dict(
+        zip(BASELINES, (frequency(past), frequency(past, half_lives.idxmax())), strict=True)
+    )

@@ -1,5 +1,7 @@
 """An MLP on the features, and an LSTM and a TCN that also read the pair's series."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -39,8 +41,9 @@ class Network(nn.Module):
         super().__init__()
         self.reader = None if name == "mlp" else {"lstm": Lstm, "tcn": Tcn}[name](channels)
         n_inputs = n_features + (0 if self.reader is None else WIDTH)
+        # Gated units multiply their inputs, as the chance of a trip multiplies that of an item.
         self.head = nn.Sequential(
-            nn.Linear(n_inputs, 128), nn.SiLU(), nn.Linear(128, 64), nn.SiLU(), nn.Linear(64, 1)
+            nn.Linear(n_inputs, 128), nn.GLU(), nn.Linear(64, 64), nn.GLU(), nn.Linear(32, 1)
         )
         self.base = nn.Parameter(torch.zeros(()))
 
@@ -58,25 +61,24 @@ class Network(nn.Module):
 
 def fit_network(
     name: str, training: tuple[np.ndarray, ...], validation: tuple[np.ndarray, ...], seed: int
-) -> Network:
-    """Each set is (features, series, offset, labels)."""
+) -> tuple[Network, np.ndarray]:
+    """Each set is (features, series, offset, labels). Also returns the validation log-odds.
+
+    Once those are taken, a last epoch covers both sets, so the latest periods are not wasted.
+    """
     features, series, offset, labels = training
     with reproducible(seed):
         network = Network(name, features.shape[1], series.shape[2])
     network.base.data.fill_(np.log((labels.sum() + 1) / (np.exp(offset[~labels]).sum() + 1)))
-    batches = _batches(int(np.clip(len(labels) // 200, 64, 1024)), *training)
-    train_network(
-        network,
-        batches,
-        _batches(4096, *validation),
-        learning_rate=0.003,
-        weight_decay=0.1,
-        averaging=1 - 2 / max(len(batches), 20),  # over about half an epoch
-        max_epochs=int(np.clip(4000 // len(batches), 3, 8)),
-        patience=1,
-        seed=seed,
-    )
-    return network
+    size = int(np.clip(len(labels) // 200, 64, 1024))
+    batches, latest = _batches(size, *training), _batches(size, *validation)
+    averaging = 1 - 2 / max(len(batches), 20)  # over about half an epoch
+    train = partial(train_network, learning_rate=0.003, weight_decay=0.05, averaging=averaging)
+    epochs = int(np.clip(1200 // len(batches), 3, 30))
+    train(network, batches, latest, max_epochs=epochs, patience=1, seed=seed)
+    held_out = network.log_odds(*validation[:3])
+    train(network, batches + latest, latest[:1], max_epochs=1, seed=seed)
+    return network, held_out
 
 
 def _batches(size: int, *arrays: np.ndarray) -> list[tuple[Tensor, ...]]:

@@ -42,8 +42,8 @@ def split_periods(history: History, n_test_periods: int = 4) -> Periods:
             else "Export"
         )
         raise InputError(
-            f"The log is too short: its {history.today} days make {len(days)} whole periods, and "
-            f"history, training, validation and test need one each. {fits} a longer log."
+            f"The log is too short: it has {len(days)} of the 4 whole periods needed, for "
+            f"history, training, validation and test. {fits} a longer log."
         )
     test = len(days) - min(int(n_test_periods), len(days) // 3)
     validation = test - (2 if len(days) >= 10 else 1)

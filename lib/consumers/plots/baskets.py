@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from lib import plots
 from lib.plots import Chart
@@ -48,7 +48,11 @@ def basket(series: pd.DataFrame, items: pd.DataFrame, title: str) -> Chart:
     colours = np.where(items["in_basket"], BASKET_COLOURS["stack"], "#C8C8C8")
     coming.barh(range(len(items)), items["probability"], color=colours)
     coming.set(title="Predicted (blue: in the basket)", xlabel="Chance in the coming period")
-    coming.xaxis.set(major_locator=MaxNLocator(5), major_formatter=PercentFormatter(1))
+    coming.set_xlim(0, max(0.05, 1.05 * items["probability"].max()))
+    coming.xaxis.set(
+        major_locator=MaxNLocator(4, steps=[1, 2, 5], min_n_ticks=2),
+        major_formatter=StrMethodFormatter("{x:.0%}"),
+    )
     return chart
 
 

@@ -8,7 +8,7 @@ from sklearn.metrics import average_precision_score
 
 from lib.consumers import baskets, plots
 from lib.consumers.baskets.networks import Tcn
-from lib.consumers.baskets.stacking import blend
+from lib.consumers.baskets.stacking import blend, fit_scale, scaled
 
 
 def shop(chance, seed=0, users=40, items=12, weeks=20):
@@ -94,9 +94,17 @@ def test_the_blend_recovers_known_weights():
         pd.DataFrame(rng.normal(size=(50_000, 3)), columns=[*"abc"]),
         rng.random(50_000),
     )
-    labels = rng.random(50_000) < expit(scores.to_numpy() @ [0.8, 0.3, 0] - 1 + offset)
-    weights = blend(scores, offset, labels, dict.fromkeys("abc", 1 / 3))
-    np.testing.assert_allclose(weights, [-1, 0.8, 0.3, 0], atol=0.04)
+    labels = rng.random(50_000) < expit(scores.to_numpy() @ [0.7, 0.3, 0] + offset)
+    np.testing.assert_allclose(blend(scores, offset, labels), [0.7, 0.3, 0], atol=0.03)
+
+
+def test_a_baseline_is_rescaled_to_its_true_probabilities():
+    rng = np.random.default_rng(0)
+    shares = np.sort(rng.random(50_000))
+    truth = 0.02 + 0.5 * shares**2
+    log_odds = scaled(shares, fit_scale(shares, np.zeros(50_000), rng.random(50_000) < truth))
+    assert (np.diff(log_odds) > 0).all()
+    assert np.abs(expit(log_odds) - truth).mean() < 0.015
 
 
 def test_the_tcn_equals_dilated_convolutions():
