@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import special
 
 from lib import parallel
+from lib.agents.blas import one_blas_thread
 from lib.agents.simulation import apply, explore
 from lib.agents.training import MODELS, train
 from lib.agents.wiring import NAMED
@@ -18,11 +19,12 @@ KINDS = ("random", "network", "forest", "rule")
 
 
 def over_seeds(experiment: Callable[[int], Any], seeds: Iterable[int]) -> pd.DataFrame:
-    """Run `experiment(seed)` in parallel, and stack the rows it returns under a seed column."""
+    """Run `experiment(seed)` in parallel, and stack the rows it gives under a seed column."""
     seeds = list(seeds)
     if not seeds:
         raise InputError("At least one seed is needed.")
-    tables = [pd.DataFrame(rows) for rows in parallel.map(experiment, seeds, label="Seeds")]
+    with one_blas_thread():  # set once out here, so that threads do not undo each other's limit
+        tables = parallel.map(lambda seed: pd.DataFrame(experiment(seed)), seeds, label="Seeds")
     return pd.concat(tables, keys=seeds, names=["seed"]).reset_index(0).reset_index(drop=True)
 
 

@@ -5,6 +5,8 @@ file changes. So the rules are bound as globals, and the cached function is name
 of everything that it calls or reads.
 """
 
+import dis
+import functools
 import hashlib
 import pickle
 import threading
@@ -56,12 +58,13 @@ def _contents(value: Any, names: tuple[str, ...], seen: set[int]) -> Iterator[by
             return
         seen.add(key)
         if isinstance(value, FunctionType):
-            names, scope = _names(value.__code__), value.__globals__
+            wanted, names = _names(value.__code__)
+            scope = value.__globals__
             closure = [cell.cell_contents for cell in value.__closure__ or ()]
             inner = [value.__code__, value.__defaults__, *closure]
         else:
-            scope = vars(value)
-        inner += [scope[name] for name in names if name in scope]
+            wanted, scope = names, vars(value)
+        inner += [scope[name] for name in wanted if name in scope]
     elif isinstance(value, CodeType):
         yield value.co_code + repr(value.co_names).encode()
         inner = list(value.co_consts)
@@ -76,6 +79,9 @@ def _contents(value: Any, names: tuple[str, ...], seen: set[int]) -> Iterator[by
         yield from _contents(item, names, seen)
 
 
-def _names(code: CodeType) -> tuple[str, ...]:
-    nested = (name for c in code.co_consts if isinstance(c, CodeType) for name in _names(c))
-    return (*code.co_names, *nested)
+@functools.lru_cache(maxsize=256)
+def _names(code: CodeType) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The globals that this code reads, and every name that it uses, attributes included."""
+    read = tuple(op.argval for op in dis.get_instructions(code) if op.opname == "LOAD_GLOBAL")
+    nested = [_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)]
+    return sum((n[0] for n in nested), read), sum((n[1] for n in nested), code.co_names)

@@ -9,6 +9,7 @@ from numba import literal_unroll, njit
 from lib.agents.brain import PYTHON, RANDOM, RULE, Brain, find_slot, think
 from lib.agents.compiling import specialise
 from lib.agents.world import World
+from lib.errors import InputError
 
 # Stand-ins: `engine_for` replaces them with one world's own.
 sense, act, score = World.sense, World.act, World.score
@@ -25,7 +26,7 @@ class Game(NamedTuple):
     seen: np.ndarray  # the inputs of the agent whose turn it is
     trial: np.ndarray  # a copy of that agent, to try plans on
     outcomes: np.ndarray  # the score that each plan would end with
-    wealth: np.ndarray  # each agent's total score
+    total_score: np.ndarray  # per agent
     tally: np.ndarray  # step × (total score, good decisions); good is -1 until the step begins
     paths: np.ndarray  # step × agent; no rows unless asked for
     rows_per_decision: int  # of experience: none, the plan performed, or that and one other
@@ -40,17 +41,20 @@ def engine_for(world: World) -> Callable[..., int]:
 
 
 def take_turns(
-    board: Any, agents: Any, brain: Brain, game: Game, rng: Any, first: int, last: int
+    board: Any, view: Any, agents: Any, brain: Brain, game: Game, rng: Any, first: int, last: int
 ) -> int:
-    """Play turns `first` to `last` - 1, or stop at one that Python must think about."""
-    plans, order, chosen, past, seen, trial, outcomes, wealth, tally, paths = game[:10]
+    """Play turns `first` to `last` - 1, or stop at one that Python must think about.
+
+    `view` is `board` made read-only, so that trying a plan out cannot change the world.
+    """
+    plans, order, chosen, past, seen, trial, outcomes, total_score, tally, paths = game[:10]
     n_agents, (n_plans, look_ahead), bits = len(agents), plans.shape, seen.view(np.uint32)
 
     def outcome(agent: int, plan: int) -> float:
         trial[0] = agents[agent]
         for k in range(look_ahead):
-            act(board, trial[0], np.int64(plans[plan, k]))
-        return score(board, trial[0])
+            act(view, trial[0], np.int64(plans[plan, k]))
+        return score(view, trial[0])
 
     step, place = divmod(first, n_agents)
     decision, stage = divmod(step, look_ahead)
@@ -63,7 +67,7 @@ def take_turns(
         me, plan = agents[agent], chosen[agent]
 
         if stage == 0:
-            _observe(sense(board, me), past[agent], seen)
+            _observe(sense(view, me), past[agent], seen)
             if brain.kind == RANDOM:
                 plan = int(rng.random() * n_plans)
             elif brain.kind != RULE:
@@ -99,10 +103,10 @@ def take_turns(
             if past.size:
                 _remember(past[agent], brain.plan_inputs[plan], result)
 
-        act(board, me, np.int64(plans[plan, stage]))
-        gained = score(board, me)
+        act(view, me, np.int64(plans[plan, stage]))
+        gained = score(view, me)
         arrive(board, me)
-        wealth[agent] += gained
+        total_score[agent] += gained
         tally[step, 0] += gained
         if len(paths):
             paths[step + 1, agent] = me
@@ -122,6 +126,8 @@ def _shuffle(order: np.ndarray, rng: np.random.Generator) -> None:
 
 @njit(forceinline=True)
 def _observe(senses: Any, past: np.ndarray, seen: np.ndarray) -> None:
+    if len(senses) + len(past) != len(seen):
+        raise InputError("sense() must return one number for each name in senses.")
     count = 0
     for value in literal_unroll(senses):  # a tuple may mix whole numbers and floats
         seen[count] = value

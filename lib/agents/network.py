@@ -23,9 +23,9 @@ def fit_network(
 ) -> MLPClassifier:
     """Learn each row's `shares` of the three results, drawing rows in proportion to `weights`."""
     rng = np.random.default_rng(seed)
-    draws = np.arange(len(weights)).repeat(
-        rng.multinomial(updates * BATCH, weights / weights.sum())
-    )
+    times = rng.multinomial(updates * BATCH, weights / weights.sum())
+    states, plans, shares, times = (each[times > 0] for each in (states, plans, shares, times))
+    draws = np.arange(len(times)).repeat(times)
     rng.shuffle(draws)
     centre, whiten = _whitening(states[draws[:20_000]])
     inputs = np.hstack([(states - centre) @ whiten, plans], dtype=np.float32)

@@ -11,6 +11,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.utils.validation import has_fit_parameter
 
+from lib.agents.blas import one_blas_thread
 from lib.agents.network import fit_network
 from lib.agents.policy import Policy, one_hot
 from lib.agents.world import RESULTS, require_whole
@@ -49,10 +50,11 @@ def train(
     # A square root gives rare situations more say, and leaves each one's odds as they were.
     times = counts.sum(axis=1)
     shares, weights = counts / times[:, None], np.sqrt(times)
-    if model == "network":
-        classifier = fit_network(states, plans, shares, weights, tuple(hidden), updates, seed)
-    else:
-        classifier = _fit_classifier(model, np.hstack([states, plans]), shares, weights, seed)
+    with one_blas_thread():
+        if model == "network":
+            classifier = fit_network(states, plans, shares, weights, tuple(hidden), updates, seed)
+        else:
+            classifier = _fit_classifier(model, np.hstack([states, plans]), shares, weights, seed)
     limits = np.stack([states.min(axis=0), states.max(axis=0)])
     return Policy(classifier, inputs, plan_columns, actions, limits)
 
@@ -101,7 +103,7 @@ def _distinct(
     keys = np.zeros(len(states), np.uint64)
     for block in states.view(np.uint32), plans:
         _mix(keys, block)
-    groups, unique = pd.factorize(keys)
+    groups, unique = pd.factorize(keys, size_hint=1 << 16)
     example = np.empty(len(unique), np.int64)
     example[groups] = np.arange(len(groups))
     cells = groups * len(RESULTS) + experience["result"].cat.codes.to_numpy()

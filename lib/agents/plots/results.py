@@ -10,6 +10,7 @@ from lib.agents.comparison import summarise
 from lib.agents.plots.style import colour
 from lib.plots import Chart, figure, log_axis
 
+RULE = {"color": colour("rule"), "linestyle": (0, (3, 3)), "zorder": 3}
 LABELS = {
     "score": "Score (sugar per step)",
     "good_share": "Share of good decisions",
@@ -53,13 +54,14 @@ def trends(
             mean, low, high = summarise(rows, x, column).sort_index().T.to_numpy()
             places = np.sort(rows[x].unique())
             marker = "o" if len(places) < 20 else None
-            axes.plot(places, mean, color=colour(name), marker=marker, markersize=4, label=name)
+            look = RULE if name == "rule" else {"color": colour(name), "marker": marker}
+            axes.plot(places, mean, markersize=4, label=name, **look)
             axes.fill_between(places, low, high, color=colour(name), alpha=0.15, linewidth=0)
         axes.set(xlabel=LABELS[x], ylabel=LABELS[column])
         if column != "score":
             axes.set_ylim(0, 1.04)
         elif rule is not None:
-            axes.axhline(rule, color=colour("rule"), linestyle="--", label="rule", zorder=1)
+            axes.axhline(rule, label="rule", **RULE)
         if len(axes.lines) > 1:
             axes.legend()
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
@@ -75,12 +77,13 @@ def crowds(phases: Mapping[str, pd.DataFrame], title: str) -> Chart:
     names = {"sugar_here": "Sugar on the own patch", "agents_here": "Agents on the own patch"}
     for axes, (column, label) in zip(grid, names.items(), strict=True):
         top = int(max(states[column].max() for states in phases.values()))
-        edges = np.arange(-0.5, top + 1.5 + top // 60, 1 + top // 60)
+        edges = np.arange(-0.5, top + 1.5 + top // 100, 1 + top // 100)
         for name, states in phases.items():
             shares = np.histogram(states[column], edges)[0] / len(states)
             axes.stairs(shares, edges, fill=True, color=colour(name), alpha=0.55, label=name)
         axes.set(xlabel=label, ylabel="Share of decisions (log scale)")
         log_axis(axes, "y")
+        axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.10g}%")
     grid[0].legend(title="Agents", loc="upper left")
     return chart
 
@@ -88,8 +91,8 @@ def crowds(phases: Mapping[str, pd.DataFrame], title: str) -> Chart:
 def wealth(agents: pd.DataFrame, ginis: pd.Series, title: str) -> Chart:
     alt = "Histograms of wealth and Lorenz curves for each kind of agent."
     chart, (spread, lorenz) = figure(title, 1, 2, size=(8.5, 3.6), alt=alt)
-    edges = np.histogram_bin_edges(agents["wealth"], 40)
-    for name, values in agents.groupby("agents", sort=False)["wealth"]:
+    edges = np.histogram_bin_edges(agents["total_score"], 40)
+    for name, values in agents.groupby("agents", sort=False)["total_score"]:
         shares = np.histogram(values, edges)[0] / len(values)
         spread.stairs(shares, edges, color=colour(name), linewidth=1.6)
         owned = np.append(0, np.sort(values).cumsum()) / (values.sum() or 1)

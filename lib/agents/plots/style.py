@@ -7,6 +7,7 @@ _COLOURS = {
     "rule": ORANGE,
     "forest": GREEN,
     "one step": SKY,
+    "one step, exact ties": GREY,
     "two steps": GREEN,
     "memory alone": RED,
     "three steps and memory": PINK,
