@@ -61,16 +61,17 @@ def attribute(
     """Put each history back together in random orders, and credit each event with its mean step.
 
     Events before the latest `most_separate` come back as one block and share its step equally.
+    That block also gets whatever is due to events too far back to be listed.
     """
     require_between("n_shuffles", n_shuffles, 4, 10_000)
-    require_between("most_separate", most_separate, 1, 2000)
+    require_between("most_separate", most_separate, 1, 1500)
     lengths, n_pairs = history_lengths(examples), (n_shuffles + 1) // 2
     if lengths.sum() * n_shuffles > MOST_STEPS:
         raise InputError(
             f"{lengths.sum():,} events times {n_shuffles:,} shuffles is over the limit of "
             f"{MOST_STEPS:,}. Lower n_explained or n_shuffles."
         )
-    prediction = model.predict_proba(examples)
+    prediction, from_recent = model.predict_proba(examples), model.predict_proba(recent(examples))
     baseline = model.predict_proba(examples.with_histories(np.empty(0, int), 0 * lengths))
     players = [np.maximum(np.arange(n) - max(n - most_separate - 1, 0), 0) for n in lengths]
     random, edits = np.random.default_rng(seed), []
@@ -83,12 +84,13 @@ def attribute(
                 edits.append(Edit(example, order[player], np.arange(1, n_players)))
 
     steps = [
-        np.diff(path, prepend=baseline[edit.example], append=prediction[edit.example])[edit.rank]
+        np.diff(path, prepend=baseline[edit.example], append=from_recent[edit.example])[edit.rank]
         for edit, path in zip(edits, predict_edits(model, examples, edits, "Shapley"), strict=True)
     ]
     means, errors = [], []
     for example, player in enumerate(players):
         own = np.array(steps[2 * n_pairs * example : 2 * n_pairs * (example + 1)])
+        own[:, player == 0] += prediction[example] - from_recent[example]
         pairs = (own[::2] + own[1::2]) / 2 / np.bincount(player)[player]
         means.append(pairs.mean(axis=0))
         errors.append(pairs.std(axis=0, ddof=1) / np.sqrt(n_pairs))

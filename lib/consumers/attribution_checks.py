@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import stats
 
 from lib.consumers.attribution import Attribution, describe_events
-from lib.consumers.attribution_edits import Edit, history_lengths, predict_edits
+from lib.consumers.attribution_edits import Edit, history_lengths, predict_edits, recent
 from lib.consumers.examples import Examples
 from lib.consumers.models import Model
 
@@ -36,7 +36,7 @@ def deletion_test(
         limits = n - np.ceil(n * np.array(SHARES))
         edits += [Edit(example, score.argsort(kind="stable").argsort(), limits) for score in scores]
     after = np.reshape(predict_edits(model, examples, edits), (len(examples), -1, len(SHARES)))
-    moved = np.abs(after - attribution.totals["prediction"].to_numpy()[:, None, None])
+    moved = np.abs(after - model.predict_proba(recent(examples))[:, None, None])
     moves = {"largest": moved[:, 0], "supporting": moved[:, 1], "latest": moved[:, 2]}
     moves["random"] = moved[:, 3:].mean(axis=1)
 
@@ -79,7 +79,7 @@ def sequence_effects(
         removals = [(offset >= 0) & (offset < length), *(offset == i for i in range(length))]
         edits += [Edit(example, removed, np.ones(1)) for removed in removals]
     after = np.concatenate([[], *predict_edits(model, examples, edits)])
-    drops = model.predict_proba(examples)[[edit.example for edit in edits]] - after
+    drops = model.predict_proba(recent(examples))[[edit.example for edit in edits]] - after
     run = np.repeat(runs.index, runs["length"] + 1)
     runs["effect"] = drops[np.searchsorted(run, runs.index)]
     runs["one_by_one"] = np.bincount(run, drops) - runs["effect"]

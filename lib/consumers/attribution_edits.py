@@ -10,7 +10,7 @@ from lib import parallel
 from lib.consumers.examples import Examples
 from lib.consumers.models import Model
 
-MOST_EVENTS = 2000  # as far back as a recurrent model reads
+MOST_EVENTS = 2000  # of one history, so that a bot cannot stall the run
 EVENTS_PER_TASK = 4_000_000
 
 

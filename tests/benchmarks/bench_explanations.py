@@ -21,10 +21,10 @@ def attribution():
     visits = consumers.visit_examples(log)
     model = consumers.make_model("best_rnn").fit(visits.sample(3000))
     visits = visits[np.random.default_rng(0).permutation(len(visits))]
-    consumers.attribute(model, visits[:200])  # starts the workers
-    for n in (1, 500, 5000):
+    consumers.attribute(model, visits[:150])  # starts the workers
+    for n in (1, 200, 2000):
         seconds, result = timed(partial(consumers.attribute, model, visits[:n]))
-        yield f"Shapley values, {n:,} histories, {len(result.events):,} events", seconds
+        yield f"Shapley values, histories: {n:,}, events: {len(result.events):,}", seconds
     checks = partial(consumers.deletion_test, model, visits[:n], result)
     yield f"Deletion test, {n:,} histories", timed(checks)[0]
     sequences = partial(consumers.sequence_effects, model, visits[:n])

@@ -88,6 +88,14 @@ def test_contributions_add_up_for_empty_single_and_very_long_histories():
     assert result.events.query("example == 2")["contribution"].iloc[:-20].nunique() == 1
 
 
+def test_events_too_far_back_to_list_are_not_credited_to_recent_ones():
+    model, examples = Rule(additive), at_the_end({"a": ["cart"] * 10 + ["order"] * 2000})
+    result = consumers.attribute(model, examples, 4, most_separate=20)
+    assert result.events["contribution"].iloc[:-20].sum() == pytest.approx(0.3)
+    assert not result.events["contribution"].iloc[-20:].any()
+    assert not consumers.deletion_test(model, examples, result)["move"].any()
+
+
 def test_batching_changes_nothing(monkeypatch):
     examples = at_the_end(random_histories(6, 10))
     whole = consumers.attribute(Rule(with_bonus), examples, 4).events
