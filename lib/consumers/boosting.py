@@ -36,7 +36,7 @@ class Boosting(Model):
     def _learn(self, train: Examples) -> Weights:
         x, y = self._inputs(train), train.label
         masks, trials = tuning_masks(train, self.seed), []
-        for leaves in (3, 8, 24):
+        for leaves in (3, 8, 24) if len(train) < 20_000 else (8, 24, 64):
             booster = self._booster(leaves, max_iter=600, early_stopping=True, n_iter_no_change=15)
             curves = [
                 booster.fit(x[~m], y[~m], X_val=x[m], y_val=y[m]).validation_score_ for m in masks

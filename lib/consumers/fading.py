@@ -87,7 +87,7 @@ class FadingNetwork(nn.Module):
             keep[:, OUTPUT],
             write[:, OUTPUT] * nearness(steps[:, 1:2]),
             torch.exp(-pause * by_day)[:, OUTPUT] * now,
-            Wiring(*history, SOURCE, OUTPUT),
+            Wiring._make([*history, SOURCE, OUTPUT]),
         )
         # Each memory is read on a log scale, and again relative to its total.
         actions, total = memory.split([memory.shape[2] - 1, 1], dim=2)

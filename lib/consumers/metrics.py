@@ -41,10 +41,11 @@ class Evaluation:
         return str(scores.idxmin() if metric == "nll" else scores.idxmax())
 
     def describe(self, model: str, reference: str, metric: str) -> str:
-        """The verdict with its figures, to go in a sentence."""
+        """The verdict with its figures, to follow the model's name in a sentence."""
         value, low, high = self.against(reference).loc[model].filter(regex=f"^{metric}")
-        figures = f"{value:+.4f}, 95% interval {low:+.4f} to {high:+.4f}"
-        return f"{self.verdict(model, reference, metric)} in {metric.upper()} ({figures})"
+        verbs = {"better": "beats", "worse": "loses to"}
+        verb = verbs.get(self.verdict(model, reference, metric), "shows no clear difference from")
+        return f"{verb} {reference} in {metric.upper()} ({value:+.4f}; {low:+.4f} to {high:+.4f})"
 
 
 def evaluate(
@@ -80,7 +81,7 @@ def evaluate(
                 parts.append(np.hstack([_walk(*ranked, consumer[rows], w) for w in weights]))
         # A resample with no order in a period has no AUC there, and the other periods decide.
         sizes = np.tile([len(rows) for rows in periods], len(runs))
-        pooled = np.ma.average(np.ma.masked_invalid(parts), axis=0, weights=sizes).filled(np.nan)
+        pooled = np.ma.filled(np.ma.average(np.ma.masked_invalid(parts), 0, sizes), np.nan)
         return pd.DataFrame(pooled.T[: n_resamples + 1], columns=METRICS)[list(metrics)]
 
     return Evaluation(dict(zip(predictions, parallel.map(score, predictions), strict=True)))
@@ -119,7 +120,7 @@ def resample(n_consumers: int, n_resamples: int, seed: int) -> list[np.ndarray]:
     for _ in range(n_resamples // BLOCK + 1):
         draws = (rng.integers(n_consumers, size=n_consumers) for _ in range(BLOCK))
         counts = [np.bincount(drawn, minlength=n_consumers).astype(np.uint8) for drawn in draws]
-        blocks.append(np.stack(counts, axis=1))
+        blocks.append(np.array(counts).T.copy())
     blocks[0][:, 0] = 1
     return blocks
 

@@ -30,8 +30,8 @@ class PaperNetwork(nn.Module):
         with torch.no_grad():
             self.logistic.weight[:, N_CELLS:] = 0
             # Start with forget gates open, so that cells remember from 2 to 50 steps.
-            self.lstm.bias_hh_l0[N_CELLS : 2 * N_CELLS] = torch.linspace(0, 4, N_CELLS)
-            self.lstm.bias_hh_l0[:N_CELLS] = -torch.linspace(0, 2, N_CELLS)
+            write, keep, *_ = self.lstm.get_parameter("bias_hh_l0").chunk(4)
+            write[:], keep[:] = torch.linspace(0, -2, N_CELLS), torch.linspace(0, 4, N_CELLS)
 
     def forward(self, steps: Tensor, position: Tensor, owner: Tensor, context: Tensor) -> Tensor:
         # Padding follows each history, so it cannot reach the state that is read.

@@ -33,15 +33,19 @@ class Recurrence(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, keep: Tensor, write: Tensor, query: Tensor, wiring: Wiring) -> Tensor:
-        gates = (gate.detach().contiguous().cpu().numpy() for gate in (keep, write, query))
-        ctx.arrays = *gates, wiring
+        ctx.arrays = _array(keep), _array(write), _array(query), wiring
         return torch.from_numpy(_forward(*ctx.arrays)).to(keep.device)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         (gradient,) = gradients
-        arrays = _backward(*ctx.arrays, gradient.contiguous().cpu().numpy())
+        keep, write, query, wiring = ctx.arrays
+        arrays = _backward(keep, write, query, wiring, _array(gradient))
         return *(torch.from_numpy(array).to(gradient.device) for array in arrays), None
+
+
+def _array(tensor: Tensor) -> Array:
+    return tensor.detach().contiguous().cpu().numpy()
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

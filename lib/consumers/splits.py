@@ -67,7 +67,12 @@ def describe_splits(splits: list[Split]) -> pd.DataFrame:
     for train, test in splits:
         start, end = test.log.local(np.array([test.time.min(), test.time.max()]))
         rows.append(
-            (f"{start:%Y-%m-%d} to {end:%Y-%m-%d}", len(train), len(test), test.label.mean())
+            (
+                f"{start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M}",
+                len(train),
+                len(test),
+                test.label.mean(),
+            )
         )
     return pd.DataFrame(
         rows, columns=["test period", "training examples", "test examples", "order rate"]

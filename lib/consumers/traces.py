@@ -34,7 +34,7 @@ def trace(model: PaperRNN, examples: Examples) -> pd.DataFrame:
         table = {
             "example": plan.examples[served],
             "step": step + 1,
-            "actions": [tuple(names[pd.unique(token[log.action[a:b]])].tolist()) for a, b in spans],
+            "actions": [_named(names, token[log.action[a:b]]) for a, b in spans],
             "events": (high - low)[at],
             "gap": pd.to_timedelta(gap[at], "us").where(
                 low[at] > examples.first[plan.examples[served]]
@@ -44,3 +44,8 @@ def trace(model: PaperRNN, examples: Examples) -> pd.DataFrame:
         }
         tables.append(pd.DataFrame(table | {f"cell_{c}": cells[:, c] for c in range(N_CELLS)}))
     return pd.concat(tables).sort_values(["example", "step"], ignore_index=True)
+
+
+def _named(names: np.ndarray, tokens: np.ndarray) -> tuple[str, ...]:
+    """The order first, then the rarest actions: a label that is cut short keeps what tells most."""
+    return tuple(names[sorted(set(tokens), key=lambda token: (token > 0, -token))].tolist())

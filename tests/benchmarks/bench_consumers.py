@@ -1,13 +1,22 @@
-"""The consumer study's speed. Set GA4_EVENTS to a GA4 export to race on that log too."""
+"""The consumer study's speed.
+
+Set GA4_EVENTS to a GA4 export to race on that log too, and FULL_SIZE=1 to run notebook 07 on
+3 and 30 million events, which takes several minutes.
+"""
 
 import os
+import subprocess
+import sys
 import tempfile
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import duckdb
 import numpy as np
+import psutil
 from baseline_consumers import padded_lightning, pandas_features
 from harness import Race, timed
 
@@ -52,6 +61,26 @@ def timings() -> Iterator[tuple[str, float]]:
         predictions = dict.fromkeys(consumers.MODELS, scores)
         seconds, _ = timed(partial(consumers.evaluate, examples.label, predictions, examples.user))
         yield f"1,000 bootstrap resamples of 7 models on {len(examples):,} examples", seconds
+    for millions in (3, 30) if "FULL_SIZE" in os.environ else ():
+        with tempfile.TemporaryDirectory() as folder:
+            seconds, peak = timed(
+                partial(run_notebook, write_csv(folder, millions * 10**6), folder)
+            )
+        yield f"Notebook 07 on {millions} million events (peak {peak / 1e9:.1f} GB)", seconds
+
+
+def run_notebook(path, folder):
+    """Returns the peak memory of all its processes together, counting shared pages once."""
+    choicelab = Path(sys.executable).with_name("choicelab")
+    command = [choicelab, "run", "07", "-p", "events", path, "--out", folder]
+    process, peak = psutil.Popen(command, stdout=subprocess.DEVNULL), 0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            sizes = [p.memory_full_info() for p in (process, *process.children(recursive=True))]
+            peak = max(peak, sum(getattr(size, "pss", size.uss) for size in sizes))
+        time.sleep(0.3)
+    assert process.returncode == 0
+    return peak
 
 
 def training_set(log):
@@ -75,6 +104,7 @@ def write_csv(folder, n_events):
     path = Path(folder) / f"{n_events}.csv"
     events = consumers.simulate_shop(int(n_events / EVENTS_PER_CONSUMER)).drop(columns="member")
     events["time"] = events["time"].dt.tz_localize(None).dt.floor("s")
+    duckdb.execute("SET enable_progress_bar = false")
     duckdb.from_df(events).order("time").write_csv(str(path))
     return path
 

@@ -81,7 +81,7 @@ def test_average_steps_follow_the_simulated_truth(event_rnn, split):
     change = steps["change"]
     assert change["size_guide"] > 0 > change["read_blog"]
     assert abs(change["change_theme"]) < change["size_guide"] / 3
-    assert plots.history(consumers.liveliest(traces, 30), "Steps").png()
+    assert plots.history(consumers.liveliest(traces, 30), "event_rnn", "Steps").png()
     assert plots.average_steps(steps, steps[:0], "Steps").png()
 
 

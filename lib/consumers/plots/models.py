@@ -43,7 +43,7 @@ def comparison(
         if reference:
             axes.axvline(0, **plots.BASELINE)
         axes.set_xlabel(_label(metric, f" minus that of {reference}" if reference else ""))
-        axes.xaxis.set_major_locator(MaxNLocator(5))
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     panels[0, 0].set_yticks(range(len(table)), table.index)
     panels[0, 0].set_ylim(len(table) - 0.5, -0.5)
     return chart
@@ -83,6 +83,7 @@ def learning_curve(table: pd.DataFrame, title: str) -> Chart:
         for model, own in table.groupby("model", sort=False):
             axes.plot(own["examples"], own[metric], "o-", color=colours[model], label=model)
         plots.log_axis(axes)
+        axes.minorticks_off()
         axes.set(xlabel="Training examples", ylabel=_label(metric), xticks=sizes)
     chart.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
     return chart

@@ -7,10 +7,11 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from lib import plots
+from lib.consumers.plots.models import MODEL_COLOURS
 from lib.plots import Chart
 
 
-def history(steps: pd.DataFrame, title: str) -> Chart:
+def history(steps: pd.DataFrame, model: str, title: str) -> Chart:
     """One example's rows of `consumers.follow`, read from top to bottom."""
     alt = "Each row is a step: its actions, the probability after it and the ten cell states."
     labels = [_describe(step) for _, step in steps.iterrows()]
@@ -21,11 +22,13 @@ def history(steps: pd.DataFrame, title: str) -> Chart:
     )
     y, probability, change = np.arange(len(steps)), steps["probability"], steps["change"].fillna(0)
     line.plot(probability, y, color=plots.GREY, linewidth=1)
-    for moved, marker, colour in ((change >= 0, ">", plots.BLUE), (change < 0, "<", plots.RED)):
-        line.plot(probability[moved], y[moved], marker, color=colour)
+    for moved, marker in ((change >= 0, ">"), (change < 0, "<")):
+        line.plot(probability[moved], y[moved], marker, color=MODEL_COLOURS[model], mec="black")
     line.set_yticks(y, labels, fontsize=8.5)
     line.set(xlabel="P(order) after the step", xlim=0)
-    line.xaxis.set(major_locator=MaxNLocator(5), major_formatter=PercentFormatter(1))
+    line.xaxis.set(
+        major_locator=MaxNLocator(5, steps=[1, 2, 5, 10]), major_formatter=PercentFormatter(1)
+    )
     states = np.tanh(steps.filter(like="cell_").to_numpy())
     image = cells.imshow(states, aspect="auto", cmap="PuOr", vmin=-1, vmax=1)
     cells.set(xlabel="LSTM cell", xticks=range(10), xticklabels=range(1, 11))
@@ -41,13 +44,16 @@ def average_steps(by_event: pd.DataFrame, by_session: pd.DataFrame, title: str) 
     alt = "A bar with a 95% interval for each action, for events and for sessions."
     size = (8.5, 2 + 0.27 * len(actions))
     chart, panels = plots.figure(title, 1, 2, size=size, alt=alt, sharey=True)
-    tables = {"event_rnn: the action": by_event, "session_rnn: a session with it": by_session}
-    for axes, (name, table) in zip(panels, tables.items(), strict=True):
+    tables = {
+        "event_rnn": (by_event, "the action"),
+        "session_rnn": (by_session, "a session with it"),
+    }
+    for axes, (model, (table, step)) in zip(panels, tables.items(), strict=True):
         points, y = 100 * table.reindex(actions), np.arange(len(actions))
-        axes.barh(y, points["change"], color=np.where(points["change"] < 0, plots.RED, plots.BLUE))
+        axes.barh(y, points["change"], color=MODEL_COLOURS[model])
         axes.hlines(y, points["low"], points["high"], color="black", linewidth=1)
         axes.axvline(0, **plots.BASELINE)
-        axes.set(title=name, xlabel="Change in P(order), percentage points")
+        axes.set(title=f"{model}: {step}", xlabel="Change in P(order), percentage points")
     panels[0].set_yticks(range(len(actions)), [_short(action) for action in actions])
     panels[0].invert_yaxis()
     return chart
