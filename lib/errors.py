@@ -12,7 +12,9 @@ class InputError(ValueError):
 def suggest(name: object, valid: Iterable[object], most: int = 12) -> str:
     """Say which of the valid names is nearest, and list the first few."""
     names = {str(option).casefold(): str(option) for option in valid}
-    nearest = difflib.get_close_matches(str(name).casefold(), names, n=1, cutoff=0.4)
+    typed = str(name).casefold()
+    begun = [option for option in names if typed and option.startswith(typed)]
+    nearest = begun or difflib.get_close_matches(typed, names, n=1, cutoff=0.4)
     listed = ", ".join(list(names.values())[:most]) + (", …" if len(names) > most else "")
     guess = f"Did you mean {names[nearest[0]]!r}? " if nearest else ""
     return f"{guess}Choose from: {listed}."

@@ -3,15 +3,15 @@
 import csv
 import glob
 import gzip
-from collections.abc import Sequence, Set
+import tempfile
+from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 import duckdb
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from lib.errors import InputError
 from lib.tables.layout import SAMPLE_LINES, find_header, find_separator
@@ -25,69 +25,70 @@ def open_delimited(
 ) -> Sheet:
     with _open(path) as file:
         lines = list(islice(iter(lambda: file.readline(LONGEST_LINE), ""), SAMPLE_LINES))
+        mixed_line_ends = isinstance(file.newlines, tuple)
     separator = find_separator(lines)
     sample = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
     if not any(cell.strip() for row in sample for cell in row):
         raise InputError("It is empty.")
     header, start = find_header(sample, wanted)
-    width = len(header)
 
-    def scan(positions: Sequence[int], ragged: bool) -> list[pa.ChunkedArray]:
+    def scan(file: Path, skip: int, positions: Sequence[int]) -> list[pa.ChunkedArray]:
         rows = database.read_csv(
-            glob.escape(str(path.absolute())),
-            columns={f"c{i}": "VARCHAR" for i in range(width + ragged)},
-            compression="gzip" if _zipped(path) else "none",
+            glob.escape(str(file.absolute())),
+            columns={f"c{i}": "VARCHAR" for i in range(len(header))},
+            compression="gzip" if _zipped(file) else "none",
             sep=separator,
-            skiprows=start,
+            skiprows=skip,
             header=False,
             auto_detect=False,
             quotechar='"',
             escapechar='"',
-            null_padding=ragged,
-            strict_mode=not ragged,
-            parallel=not ragged,
         )
-        return (
-            rows.limit(limit)
-            .project(", ".join(f"c{i}" for i in positions))
-            .to_arrow_table()
-            .columns
-        )
+        chosen = ", ".join(f"c{i}" for i in positions)
+        return rows.limit(limit).project(chosen).to_arrow_table().columns
 
     def fetch(positions: Sequence[int]) -> list[pa.ChunkedArray]:
-        with suppress(duckdb.InvalidInputException):
-            return scan(positions, ragged=False)
-        # Short rows and mixed line ends are harmless, but a lenient scan would also hide faults.
-        _require_closed_quotes(path, separator)
-        *columns, spare = scan([*positions, width], ragged=True)
-        overflow = pc.match_substring_regex(spare, r"\S")
-        if row := overflow.index(True).as_py() + 1:
-            raise InputError(
-                f"Data row {row:,} has more fields than the header. "
-                f"Put quotes around values that contain {separator!r}."
-            )
-        return columns
+        if not mixed_line_ends:
+            with suppress(duckdb.InvalidInputException):
+                return scan(path, start, positions)
+        # DuckDB's lenient mode would drop rows after a stray quote without a word.
+        with tempfile.TemporaryDirectory() as folder:
+            even = Path(folder, "even.csv")
+            with even.open("w", encoding="utf-8", newline="") as file:
+                rows = _even_rows(path, separator, start, len(header))
+                writer = csv.writer(file, delimiter=separator, lineterminator="\n")
+                writer.writerows(islice(rows, limit))
+            return scan(even, 0, positions)
 
     longest = max(len(line.encode()) for line in lines)
     return Sheet(header, fetch, path.stat().st_size // (2 * longest), separator)
+
+
+def _even_rows(path: Path, separator: str, start: int, width: int) -> Iterator[list[str]]:
+    """The data rows with short ones padded. A row that cannot be trusted is refused by line."""
+    with _open(path) as file:
+        lines = (line.rstrip() + "\n" for line in file)
+        rows = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True)
+        line = 0
+        try:
+            for row in islice(rows, start, None):
+                line = rows.line_num
+                if any(row[width:]):
+                    raise InputError(
+                        f"Line {line:,} has more fields than the header. "
+                        f"Put quotes around values that contain {separator!r}."
+                    )
+                if row:
+                    yield (row + [""] * width)[:width]
+        except csv.Error:
+            raise InputError(
+                f'Line {max(line, start) + 1:,} has a stray quote. Remove it, or write it "".'
+            ) from None
 
 
 def _zipped(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 
-def _open(path: Path) -> IO[str]:
+def _open(path: Path) -> Any:
     return (gzip.open if _zipped(path) else open)(path, "rt", encoding="utf-8-sig")
-
-
-def _require_closed_quotes(path: Path, separator: str) -> None:
-    """Line breaks inside quotes are fine, but a quote left open would swallow the later rows."""
-    with _open(path) as file:
-        rows, line = csv.reader(map(str.rstrip, file), delimiter=separator, strict=True), 0
-        try:
-            for _ in rows:
-                line = rows.line_num
-        except csv.Error:
-            raise InputError(
-                f'Line {line + 1:,} has a stray quote. Remove it, or write it "".'
-            ) from None

@@ -1,4 +1,5 @@
 import gzip
+import itertools
 import json
 
 import pandas as pd
@@ -80,6 +81,13 @@ def test_line_breaks_in_quotes_survive_in_a_file_of_many_blocks(tmp_path):
     assert read(tmp_path, text, {"clicks": Column("count")}) == {"clicks": [1] * 100_000}
 
 
+@pytest.mark.parametrize("ends", list(itertools.product(["\n", "\r\n", "\r"], repeat=3)))
+def test_no_row_is_lost_where_line_ends_change(tmp_path, ends):
+    title, early, late = ends
+    text = f"Export{title * 2}offer,clicks{early}" + f"A,1{early}" * 5000 + f"B,2{late}" * 3
+    assert read(tmp_path, text, {"clicks": Column("count")}) == {"clicks": [1] * 5000 + [2] * 3}
+
+
 @pytest.mark.parametrize("top", ["", "Export\n", "who,n\n", "0,1\n"])
 def test_positions_work_with_or_without_a_header(tmp_path, top):
     columns = {"user": Column("id", 0), "n": Column("count", "1")}
@@ -127,13 +135,13 @@ def test_an_offer_called_total_is_kept_unless_it_is_the_total(tmp_path):
         ("", "empty"),
         ("offer,impressions,clicks\n", "no data rows"),
         (CLEAN.replace("clicks", "taps"), "No clicks column among: offer, impressions, taps"),
-        (CLEAN.replace("7081", "7,081"), "row 1 has more fields"),
+        (CLEAN.replace("7081", "7,081"), "Line 2 has more fields"),
         (CLEAN.replace("950", "about 950"), "'about 950' in data row 2 is not a number"),
         (CLEAN.replace("950", ""), "no value in data row 2"),
         (CLEAN.replace("950", "-950"), "-950 in data row 2"),
         (CLEAN.replace("950", "9.5"), "9.5 in data row 2"),
         (CLEAN.replace("12000", "12.000"), "could mean 12 or 12000"),
-        (CLEAN.replace("B,", '"B,'), "quote"),
+        (CLEAN.replace("B,", '"B,'), "Line 3 has a stray quote"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
     ],
 )
