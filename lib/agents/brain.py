@@ -3,12 +3,13 @@
 Agents meet the same states again and again, so each state's odds are worked out once and kept.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 
 RANDOM, RULE, NETWORK, FOREST, PYTHON = range(5)
+_ALLOCATES: dict[str, Any] = {"_nrt": True}  # unlike the engine, whose setting callees inherit
 
 
 class Brain(NamedTuple):
@@ -25,7 +26,7 @@ class Brain(NamedTuple):
 
 
 @njit(cache=True, forceinline=True)
-def find_slot(known: np.ndarray, bits: np.ndarray) -> tuple[int, bool]:
+def find_slot(known: np.ndarray, bits: np.ndarray) -> tuple[Any, bool]:
     """Where this state's odds belong, and whether they are there already."""
     mixed = np.uint64(0)
     for k in range(len(bits)):
@@ -37,7 +38,7 @@ def find_slot(known: np.ndarray, bits: np.ndarray) -> tuple[int, bool]:
     return slot, same
 
 
-@njit(cache=True, _nrt=True)  # it allocates, unlike the engine that calls it
+@njit(cache=True, **_ALLOCATES)
 def think(brain: Brain, seen: np.ndarray, slot: int) -> None:
     """Rate every plan, and keep even odds on the highest."""
     bits, odds = seen.view(np.uint32), brain.odds[slot]

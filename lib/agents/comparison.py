@@ -55,7 +55,8 @@ def compare(
 
 def summarise(runs: pd.DataFrame, by: str | list[str], *columns: str) -> pd.DataFrame:
     """Each column's mean over seeds, and `_low` and `_high`: its 95% t interval."""
-    groups, summary = runs.groupby(by, sort=False), {}
+    groups = runs.groupby(by, sort=False)
+    summary: dict[str, pd.Series] = {}
     for name in columns:
         mean, values = groups[name].mean(), groups[name]
         reach = values.sem() * special.stdtrit(values.count() - 1, 0.975)

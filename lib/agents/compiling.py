@@ -19,6 +19,10 @@ import numpy as np
 
 _compiled: dict[str, Callable[..., Any]] = {}
 _lock = threading.Lock()
+# Bounds are checked, so that a slip in a world raises instead of corrupting memory.
+_RULE: dict[str, Any] = {"boundscheck": True, "forceinline": True, "_nrt": True}
+# Without numba's runtime the loop cannot allocate, but it counts no references and is 3× faster.
+_LOOP: dict[str, Any] = {"cache": True, "nogil": True, "_nrt": False}
 
 
 def specialise(template: Any, rules: dict[str, Any]) -> Callable[..., Any]:
@@ -29,13 +33,8 @@ def specialise(template: Any, rules: dict[str, Any]) -> Callable[..., Any]:
     digest = hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]
     with _lock:
         if digest not in _compiled:
-            # Bounds are checked, so that a slip in a world raises instead of corrupting memory.
-            jit = numba.njit(boundscheck=True, forceinline=True, _nrt=True)
-            bound = {name: jit(_copy(rule, digest, {})) for name, rule in plain.items()}
-            # `_nrt=False` spares the loop numba's reference counting, two thirds of its time.
-            _compiled[digest] = numba.njit(cache=True, nogil=True, _nrt=False)(
-                _copy(template, digest, bound)
-            )
+            bound = {k: numba.njit(**_RULE)(_copy(rule, digest, {})) for k, rule in plain.items()}
+            _compiled[digest] = numba.njit(**_LOOP)(_copy(template, digest, bound))
         return _compiled[digest]
 
 

@@ -53,7 +53,7 @@ def take_turns(
     def outcome(agent: int, plan: int) -> float:
         trial[0] = agents[agent]
         for k in range(look_ahead):
-            act(view, trial[0], np.int64(plans[plan, k]))
+            act(view, trial[0], plans[plan, k])
         return score(view, trial[0])
 
     step, place = divmod(first, n_agents)
@@ -103,7 +103,7 @@ def take_turns(
             if past.size:
                 _remember(past[agent], brain.plan_inputs[plan], result)
 
-        act(view, me, np.int64(plans[plan, stage]))
+        act(view, me, plans[plan, stage])
         gained = score(view, me)
         arrive(board, me)
         total_score[agent] += gained

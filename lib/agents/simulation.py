@@ -40,7 +40,7 @@ def explore(
     copies = 1 if guide is None else 2
     _, _, game = play(world, guide or "random", steps, seed, copies, False)
     table = pd.DataFrame(game.logged_inputs, columns=world.inputs, copy=False)
-    for name, actions in zip(world.plan_columns, game.plans.T, strict=True):
+    for name, actions in zip(world.plan_columns, game.plans.T.astype(np.int16), strict=True):
         table[name] = pd.Categorical.from_codes(actions.take(game.logged_plans), world.actions)
     table["result"] = pd.Categorical.from_codes(game.logged_results, RESULTS)
     performed = np.zeros(len(table), bool)

@@ -101,4 +101,4 @@ class World(ABC):
 
 def all_plans(n_actions: int, look_ahead: int) -> np.ndarray:
     """Every sequence of actions, one per row. Row 0 stays put throughout."""
-    return np.array(list(itertools.product(range(n_actions), repeat=look_ahead)), dtype=np.int16)
+    return np.array(list(itertools.product(range(n_actions), repeat=look_ahead)), dtype=np.int64)
