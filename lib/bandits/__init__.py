@@ -4,7 +4,7 @@ from lib.bandits.archive import backtest, read_tests, simulate_tests
 from lib.bandits.catalogue import POLICIES, STANDARD, resolve
 from lib.bandits.comparison import Comparison, compare, stride_for
 from lib.bandits.logs import read_log, read_split, simulate_log
-from lib.bandits.offers import level_prior, read_offers, tomorrow, world_of
+from lib.bandits.offers import read_offers, tomorrow, weak_prior, world_of
 from lib.bandits.offpolicy import evaluate_log
 from lib.bandits.policy import Policy
 from lib.bandits.world import World
@@ -22,7 +22,6 @@ __all__ = [
     "delay_table",
     "evaluate_log",
     "lai_robbins",
-    "level_prior",
     "read_log",
     "read_offers",
     "read_split",
@@ -32,5 +31,6 @@ __all__ = [
     "simulate_tests",
     "stride_for",
     "tomorrow",
+    "weak_prior",
     "world_of",
 ]

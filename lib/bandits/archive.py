@@ -9,18 +9,17 @@ from lib import parallel
 from lib.bandits import experiments
 from lib.bandits.beliefs import LANES
 from lib.bandits.catalogue import Policies, resolve
-from lib.bandits.comparison import MAX_SCORES, summarise
-from lib.bandits.offers import ColumnName, generator, read_counts
+from lib.bandits.comparison import MAX_EXPERIMENTS, MAX_SCORES, summarise
+from lib.bandits.offers import ColumnName, generator, read_counts, weak_prior
 from lib.bandits.scoring import Chooser
 from lib.bandits.shrinkage import draw_rates
-from lib.bandits.world import MAX_OFFERS, World
+from lib.bandits.world import MAX_OFFERS, World, require_whole
 from lib.errors import InputError, require_between
 from lib.tables import Source
 
 MAX_TESTS = 50_000
 MAX_DECISIONS = 100_000  # in a longer test, each decision serves several impressions
-LEAST_REPLAYS = 1_000  # a small archive is replayed several times over
-FOLDS = 5
+ENOUGH_DECISIONS = 3 * 10**8  # per policy; the archive is not gone through again after that many
 
 
 def read_tests(
@@ -58,22 +57,26 @@ def simulate_tests(n_tests: int = 500, seed: int = 0) -> pd.DataFrame:
     return read_tests(pd.DataFrame(columns))
 
 
-def backtest(tests: pd.DataFrame, policies: Policies, seed: int = 0) -> pd.DataFrame:
+def backtest(
+    tests: pd.DataFrame, policies: Policies, n_replays: int = 2000, seed: int = 0
+) -> pd.DataFrame:
     """Each policy's regret per test, and the clicks it gains per test over an even split.
 
-    A test keeps its traffic. Its offers are shuffled and get rates from a shrunk posterior.
+    A test keeps its traffic. Its offers are shuffled and get rates from a shrunk posterior. The
+    archive is gone through until there are `n_replays` replays, or enough decisions.
     """
     chosen, rng = resolve(policies), generator(seed)
     codes = tests["test"].factorize()[0]
     shown, won = tests["impressions"].to_numpy(), tests["clicks"].to_numpy()
     sizes, traffic = np.bincount(codes), np.bincount(codes, shown)
     strides = 2 ** np.ceil(np.log2(np.maximum(traffic / MAX_DECISIONS, 1))).astype(int)
-    repeats = math.ceil(LEAST_REPLAYS / len(sizes))
+    require_whole("n_replays", n_replays, 1, MAX_EXPERIMENTS)
+    repeats = math.ceil(min(n_replays / len(sizes), ENOUGH_DECISIONS / (traffic / strides).sum()))
     if repeats * (sizes * traffic / strides).sum() > MAX_SCORES:
         raise InputError("The archive has too many offers × impressions. Replay a sample of it.")
     rates, priors = (
         draw_rates(shown, won, repeats, rng, codes),
-        priors_from_others(codes, shown, won, rng),
+        priors_from_others(codes, shown, won),
     )
     by_test, starts = np.argsort(codes, kind="stable"), sizes.cumsum() - sizes
 
@@ -105,24 +108,14 @@ def backtest(tests: pd.DataFrame, policies: Policies, seed: int = 0) -> pd.DataF
     return _summary(pd.DataFrame(regrets), *map(np.concatenate, (order, even_regret, even_clicks)))
 
 
-def priors_from_others(
-    test: np.ndarray, shown: np.ndarray, won: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """For each test, the Beta distribution of click rates in the folds that it is not in."""
-    fold = rng.permutation(test.max() + 1) % FOLDS
-    priors = np.empty((len(fold), 2))
-    for held_out in np.unique(fold):
-        others = fold[test] != held_out
-        n, observed = shown[others], won[others] / shown[others]
-        trust = np.minimum(n, np.median(n))  # an offer shown a few times says little
-        mean = np.average((won[others] + 0.5 / len(n)) / (n + 1 / len(n)), weights=trust)
-        luck = mean * (1 - mean) / n
-        variance = np.average((observed - mean) ** 2 - luck, weights=trust)
-        # A few tests may agree by chance, so the spread stays at a third of the level or more.
-        variance = max(variance, (min(mean, 1 - mean) / 3) ** 2)
-        weight = max(mean * (1 - mean) / variance - 1, 1 / min(mean, 1 - mean))
-        priors[fold == held_out] = mean * weight, (1 - mean) * weight
-    return priors
+def priors_from_others(test: np.ndarray, shown: np.ndarray, won: np.ndarray) -> np.ndarray:
+    """For each test, a weak prior at the click rate of all the other tests.
+
+    A Beta fitted to their spread is too sure: in a test that beats the archive, the first offer
+    tried would look better than all the untried ones.
+    """
+    own_shown, own_won = np.bincount(test, shown), np.bincount(test, won)
+    return weak_prior(shown.sum() - own_shown, won.sum() - own_won)
 
 
 def _summary(
@@ -130,7 +123,7 @@ def _summary(
 ) -> pd.DataFrame:
     """Standard errors count tests, since replays of one test are not independent."""
     gains = regrets.rsub(even_regret, axis=0).groupby(test).mean()
-    summary = summarise(regrets).set_index("policy")
+    summary = summarise(regrets).set_index("policy").drop(columns=["p95_low", "p95_high"])
     return summary.assign(
         regret_se=regrets.groupby(test).mean().sem(),
         gain=gains.mean(),

@@ -85,3 +85,13 @@ def find_rivals(beliefs: np.ndarray, top: np.ndarray) -> None:
             first, second = (top[0, lane], top[1, lane]), (top[2, lane], top[3, lane])
             rival = second if leads else first
             beliefs[offer, RIVAL_MEAN, lane], beliefs[offer, RIVAL_SD, lane] = rival
+
+
+@pasted
+def find_leader(beliefs: np.ndarray, highest: np.ndarray) -> None:
+    for lane in range(LANES):
+        highest[lane] = 0.0
+    for offer in range(len(beliefs)):
+        for lane in range(LANES):
+            a, b = posterior(beliefs, offer, lane)
+            highest[lane] = max(highest[lane], a / (a + b))

@@ -29,7 +29,7 @@ POLICIES = {
     # docs/bandits.md says on which problems the constants from here on were chosen.
     "finite_horizon": Policy(score.finite_horizon),
     "finite_horizon_cautious": Policy(
-        partial(score.finite_horizon, reach=0.32, width=0.44, care=1.36, skew=0.6)
+        partial(score.finite_horizon, reach=0.32, width=0.44, care=1.36, skew=0.6, pull=0)
     ),
 }
 STANDARD = tuple(POLICIES)  # those meant for offers that stay as they are

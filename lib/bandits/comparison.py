@@ -40,7 +40,7 @@ def compare(
     n_episodes: int = 3000,
     seed: int = 0,
     *,
-    prior: tuple[float, float] = (1, 1),
+    prior: ArrayLike = (1, 1),
     stride: int = 1,
 ) -> Comparison:
     """Run each policy for `n_episodes` impressions, `n_experiments` times over.
@@ -144,12 +144,17 @@ def _tidy(
 
 def summarise(regrets: pd.DataFrame) -> pd.DataFrame:
     values = regrets.to_numpy()
-    median, tail = np.quantile(values, [0.5, 0.95], axis=0)
+    # The ranks that bracket the 95th percentile 19 times in 20.
+    slack = 1.96 * math.sqrt(0.95 * 0.05 / len(values))
+    levels = [0.5, 0.95, 0.95 - slack, min(0.95 + slack, 1)]
+    median, tail, tail_low, tail_high = np.quantile(values, levels, axis=0)
     columns = {
         "policy": regrets.columns,
         "regret": values.mean(axis=0),
         "regret_se": values.std(axis=0, ddof=1) / math.sqrt(len(values)),
         "regret_median": median,
         "regret_p95": tail,
+        "p95_low": tail_low,
+        "p95_high": tail_high,
     }
     return pd.DataFrame(columns).sort_values("regret", kind="stable", ignore_index=True)

@@ -87,18 +87,17 @@ def beta(a: float, b: float, key: Key) -> float:
 
 @jit
 def binomial(n: int, p: float, key: Key) -> int:
-    """Exact for any n: halve it at a sampled order statistic until inversion is quick."""
-    count = 0
-    while n * p > 40 or (p > 0.5 and n > 0):
-        rank = n // 2 + 1
-        middle, key = beta(float(rank), float(n + 1 - rank), child(key, 0)), child(key, 1)
-        if middle < p:
-            count, n, p = count + rank, n - rank, (p - middle) / (1 - middle)
-        else:
-            n, p = rank - 1, p / middle
-    u, mass, odds, extra = uniform(key), (1 - p) ** n, p / (1 - p), 0
-    while u > mass and extra < n:
-        u -= mass
-        mass *= odds * (n - extra) / (extra + 1)
-        extra += 1
-    return count + extra
+    """By inversion or, with over 30 of each outcome expected, by a normal corrected for skew."""
+    rare = min(p, 1 - p)
+    if n * rare > 30:
+        u, turn, _ = three_uniforms(key)
+        z = normal_pair(u, turn)[0]
+        spread = math.sqrt(n * rare * (1 - rare) - 1 / 12)  # rounding adds the twelfth back
+        count = min(max(round(n * rare + spread * z + (1 - 2 * rare) * (z * z - 1) / 6), 0), n)
+    else:
+        left, mass, odds, count = uniform(key), (1 - rare) ** n, rare / (1 - rare), 0
+        while left > mass > 0:
+            left -= mass
+            mass *= odds * (n - count) / (count + 1)
+            count += 1
+    return min(count, n) if p == rare else max(n - count, 0)

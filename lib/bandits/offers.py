@@ -1,9 +1,10 @@
 """A reader's own table of offers, and what to do with them tomorrow."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from lib.bandits.shrinkage import draw_rates
 from lib.bandits.world import MAX_EPISODES, MAX_OFFERS, World, require_whole
@@ -13,10 +14,12 @@ from lib.tables import Column, Source, read_table
 MAX_ROWS = 1_000_000
 OFFER_NAMES = ("arm", "variant", "variation", "creative", "headline", "ad", "offer_id", "item_id")
 _COLUMNS = {
-    "test": ("id", ("test_id", "experiment", "experiment_id")),
-    "offer": ("id", (*OFFER_NAMES, "offer_name", "item")),
-    "impressions": ("count", ("impr.", "views", "shown", "visitors", "trials", "sends")),
-    "clicks": ("count", ("conversions", "successes", "rewards")),
+    "test": Column("id", aliases=("test_id", "experiment", "experiment_id")),
+    "offer": Column("id", aliases=(*OFFER_NAMES, "offer_name", "item")),
+    "impressions": Column(
+        "count", aliases=("impr.", "views", "shown", "visitors", "trials", "sends")
+    ),
+    "clicks": Column("count", aliases=("conversions", "successes", "rewards")),
 }
 
 ColumnName = str | int | None
@@ -35,10 +38,9 @@ def read_offers(
 
 
 def read_counts(source: Source, **given: ColumnName) -> pd.DataFrame:
-    columns: dict[str, Any] = {key: (*_COLUMNS[key], name) for key, name in given.items()}
     wanted = {
-        key: Column(kind, name, aliases, parameter=f"{key}_column")
-        for key, (kind, aliases, name) in columns.items()
+        key: replace(_COLUMNS[key], given=name, parameter=f"{key}_column")
+        for key, name in given.items()
     }
     rows = read_table(source, wanted, max_rows=MAX_ROWS)
     keys = [key for key in ("test", "offer") if key in given]
@@ -65,11 +67,10 @@ def world_of(offers: pd.DataFrame, n_experiments: int = 1000, seed: int = 0) -> 
     return World(rates, shuffle=True)
 
 
-def level_prior(offers: pd.DataFrame) -> tuple[float, float]:
-    """The weakest Beta prior that knows the table's overall click rate, but no offer's own."""
-    rate = (offers["clicks"].sum() + 0.5) / (offers["impressions"].sum() + 1)
-    weight = 1 / min(rate, 1 - rate)
-    return max(1.0, float(rate * weight)), max(1.0, float((1 - rate) * weight))
+def weak_prior(impressions: ArrayLike, clicks: ArrayLike) -> np.ndarray:
+    """The (a, b) of a Beta prior at this overall click rate, as weighty as a single click."""
+    rate = np.add(clicks, 0.5) / np.add(impressions, 1)
+    return np.stack([rate, 1 - rate], axis=-1) / np.minimum(rate, 1 - rate)[..., None]
 
 
 def tomorrow(offers: pd.DataFrame, reserve: float = 0.05, seed: int = 0) -> pd.DataFrame:

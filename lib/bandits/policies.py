@@ -120,25 +120,32 @@ def _newton(y: float, p: float, level: float) -> float:
 
 def finite_horizon(
     mean: float,
-    sd: float,
     evidence: float,
     pending: float,
+    leader: float,
     value: float,
     episode: float,
     n_episodes: float,
     noise: float,
-    reach: float = 0.23,
-    width: float = 0.64,
-    care: float = 0.69,
-    skew: float = 0.92,
+    reach: float = 0.15,
+    width: float = 0.5,
+    care: float = 0.81,
+    skew: float = 1.31,
+    pull: float = 1.48,
+    level: float = 0.965,
 ) -> float:
     """An upper quantile of the posterior that falls to its mean as the campaign runs out.
 
-    Like Gittins' index, it depends on the episodes left per impression of evidence. Outcomes that
-    are on their way count as evidence, which spreads a batch over the offers.
+    Like Gittins' index, it depends on the episodes left per impression of evidence.
     """
-    soon = evidence + pending
-    root = np.sqrt(log_single(1 + reach * max(n_episodes - episode, 0.0) / soon))
+    # Offers resemble each other, so each is lent about `pull` clicks at nearly the leader's rate.
+    alike = level * leader
+    lent = pull / (alike * (1 - alike) + 1e-12)
+    mean = (evidence * mean + lent * alike) / (evidence + lent)
+    # Outcomes that are on their way count as evidence, which spreads a batch over the offers.
+    thin = single(1) / single(evidence + lent + pending + 1)
+    root = np.sqrt(log_single(single(1 + reach * max(n_episodes - episode, 0.0) * thin)))
     z = width * root + care * np.sqrt(root)
-    lean = skew * z * z * (1 - 2 * mean) / (3 * (soon + 2))  # a Beta near 0 or 1 is lopsided
-    return value * (mean + z * sd * np.sqrt(evidence / soon) + lean + TIE * noise)
+    sd = np.sqrt(single(mean * (1 - mean)) * thin)
+    lean = skew / 3 * z * z * (1 - 2 * mean) * thin  # a Beta near 0 or 1 is lopsided
+    return value * (mean + z * sd + lean + TIE * noise)

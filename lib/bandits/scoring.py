@@ -14,7 +14,16 @@ from numba.core.errors import UnsupportedBytecodeError
 from numba.extending import intrinsic
 
 from lib.bandits import beliefs as field
-from lib.bandits.beliefs import FIELDS, LANES, ROOM, draw_samples, find_rivals, moments, posterior
+from lib.bandits.beliefs import (
+    FIELDS,
+    LANES,
+    ROOM,
+    draw_samples,
+    find_leader,
+    find_rivals,
+    moments,
+    posterior,
+)
 from lib.bandits.compiled import OPTIONS, identity, inline, stamped
 from lib.bandits.draws import COIN, NOISE, child, uniform
 from lib.errors import InputError, suggest
@@ -22,7 +31,18 @@ from lib.errors import InputError, suggest
 # What a scoring function can ask for by naming an argument. docs/bandits.md explains each.
 INPUTS = (
     *("clicks", "impressions", "pending", "value", "age", "episode", "n_episodes"),
-    *("mean", "sd", "evidence", "sample", "noise", "coin", "rival_mean", "rival_sd", "previous"),
+    *(
+        "mean",
+        "sd",
+        "evidence",
+        "sample",
+        "noise",
+        "coin",
+        "leader",
+        "rival_mean",
+        "rival_sd",
+        "previous",
+    ),
 )
 MAX_SETTINGS = 6
 _FLOATS, _SINGLES, _KEYS = map(types.CPointer, (types.float64, types.float32, types.uint64))
@@ -34,7 +54,7 @@ _lock = threading.Lock()
 # Bound anew in each policy's copy of _choose.
 _score: Any = None
 _arguments: Any = None
-_SAMPLES = _RIVALS = _REMEMBERS = False
+_SAMPLES = _RIVALS = _LEADER = _REMEMBERS = False
 
 
 def _choose(
@@ -48,6 +68,8 @@ def _choose(
         draw_samples(beliefs, keys, numba.carray(room, (n_offers, ROOM, LANES)))
     if _RIVALS:
         find_rivals(beliefs, best)
+    if _LEADER:
+        find_leader(beliefs, best[3])
     for lane in range(LANES):
         best[0, lane], best[1, lane] = -np.inf, 0.0
         best[2, lane] = uniform(child(keys[lane], COIN))
@@ -69,6 +91,7 @@ def _choose(
                 beliefs[offer, field.DRAW, lane],
                 uniform(child(keys[lane], NOISE + offer)),
                 best[2, lane],
+                best[3, lane],
                 beliefs[offer, field.RIVAL_MEAN, lane],
                 beliefs[offer, field.RIVAL_SD, lane],
                 beliefs[offer, field.SCORE, lane],
@@ -129,6 +152,7 @@ class Chooser:
             _arguments=_picker(self.positions),
             _SAMPLES="sample" in self.asked,
             _RIVALS="rival_mean" in self.asked or "rival_sd" in self.asked,
+            _LEADER="leader" in self.asked,
             _REMEMBERS="previous" in self.asked,
         )
         try:

@@ -47,7 +47,9 @@ def test_vectorised_posterior_draws_do_too(a, b):
     assert abs(stats.spearmanr(sample[1:].ravel(), sample[:-1].ravel()).statistic) < 0.012
 
 
-@pytest.mark.parametrize(("n", "p"), [(5, 0.9), (200, 0.01), (3000, 0.3), (10**8, 0.02)])
+@pytest.mark.parametrize(
+    ("n", "p"), [(5, 0.9), (200, 0.01), (3100, 0.01), (64, 0.5), (3000, 0.7), (10**8, 0.02)]
+)
 def test_binomial_draws_follow_their_distribution(n, p):
     counts, exact = binomials(n, p, KEYS), stats.binom(n, p)
     spread = exact.cdf(counts - 1) + np.random.default_rng(0).random(len(KEYS)) * exact.pmf(counts)

@@ -86,10 +86,7 @@ def test_a_tests_prior_ignores_that_test():
     test, shown = np.repeat(np.arange(40), 3), np.full(120, 1000)
     clicks = np.random.default_rng(0).integers(5, 60, 120)
     changed = np.where(test == 7, 900, clicks)
-    before, after = (
-        archive.priors_from_others(test, shown, won, np.random.default_rng(1))
-        for won in (clicks, changed)
-    )
+    before, after = (archive.priors_from_others(test, shown, won) for won in (clicks, changed))
     assert (before[7] == after[7]).all()
     assert (before != after).any()
 
@@ -100,7 +97,9 @@ def test_backtest_keeps_each_tests_traffic_and_hides_the_order():
     tests = bandits.read_tests(
         pd.DataFrame(rows, columns=["test", "offer", "impressions", "clicks"])
     )
-    result = bandits.backtest(tests, {"first": lambda: 0.0, "even": "random"}).set_index("policy")
+    result = bandits.backtest(tests, {"first": lambda: 0.0, "even": "random"}, 1000).set_index(
+        "policy"
+    )
     assert tests.attrs["set_aside"] == 1
     assert result.loc["even", "regret"] == pytest.approx((200_000 + 8000) / 2, rel=0.005)
     assert result.loc["first", "regret"] == pytest.approx((200_000 + 8000) / 2, rel=0.15)
@@ -108,7 +107,7 @@ def test_backtest_keeps_each_tests_traffic_and_hides_the_order():
 
 
 def test_finite_horizon_wins_a_simulated_archive():
-    result = bandits.backtest(bandits.simulate_tests(), ["thompson_sampling", "finite_horizon"])
+    result = bandits.backtest(bandits.simulate_tests(2000), ["thompson_sampling", "finite_horizon"])
     assert list(result["policy"]) == ["finite_horizon", "thompson_sampling"]
     assert result["regret"][0] < 0.8 * result["regret"][1]
 

@@ -31,7 +31,9 @@ def propensities(offers: pd.DataFrame) -> plots.Chart:
             pieces, widths = list(np.stack([points[:-1], points[1:]], axis=1)), 0.6 + 5 * share
             colour = shades.to_rgba(rate)
             axes.add_collection(
-                LineCollection(pieces, linewidths=widths, colors=[colour], capstyle="round")
+                LineCollection(
+                    pieces, linewidths=widths, colors=[colour], capstyle="round", snap=False
+                )
             )
         axes.hlines(drawn, 0.96, 1, "black", lw=0.8, transform=axes.get_yaxis_transform())
     panels[0].set(xlim=(0, 1.07 * offers["episode"].max()), ylim=(0, 1.2 * rates.max() + 1e-6))
@@ -48,7 +50,7 @@ def explore_exploit(curves: pd.DataFrame) -> plots.Chart:
     chart, panels = style.panels(title, names, "episode (log scale)", "clicks per impression", alt)
     for axes, name in zip(panels, names, strict=True):
         own = curves[curves["policy"] == name]
-        axes.plot(own["episode"], own["mean_reward"], color="black", label="mean reward (exploit)")
+        axes.plot(own["episode"], own["mean_reward"], color=style.colour(name), lw=2)
         axes.plot(
             own["episode"],
             own["rmse"],
@@ -62,6 +64,7 @@ def explore_exploit(curves: pd.DataFrame) -> plots.Chart:
         major_formatter=ticker.EngFormatter(sep=""), minor_locator=ticker.NullLocator()
     )
     panels[0].set_ylim(bottom=0)
+    panels[0].plot([], [], color="black", lw=2, label="mean reward (exploit)")
     chart.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return chart
 
@@ -91,7 +94,8 @@ def regret_curves(curves: pd.DataFrame, asymptote: float | None = None) -> plots
     )
     plots.log_axis(total, "y")
     total.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
-    mean.set_ylim(bottom=0)
+    settled = curves[curves["episode"] >= last / 100]  # the very first episodes would set the scale
+    mean.set_ylim(0, 1.1 * (settled["regret"] / settled["episode"]).max() + 1e-9)
     for axes in (mean, total):
         axes.set_xlim(0, last)
         axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))

@@ -14,7 +14,8 @@ def ranking(summary: pd.DataFrame, title: str, optimum: float | None = None) -> 
     alt = f"Bars of mean regret by policy; {summary['policy'].iloc[0]} has the lowest."
     chart, axes = _bars(summary, "regret", title, alt)
     if optimum is None:
-        tail = "95th percentile: one campaign in 20 is worse"
+        tail = "95th percentile (1 campaign in 20 is worse), with its interval"
+        axes.hlines(range(len(summary)), summary["p95_low"], summary["p95_high"], "black", lw=0.8)
         axes.plot(summary["regret_p95"], range(len(summary)), "D", color="black", ms=4, label=tail)
     else:
         axes.axvline(optimum, **plots.BASELINE, label=f"Bayes optimum: {optimum:.2f}")
