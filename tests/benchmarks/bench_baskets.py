@@ -38,7 +38,7 @@ def _steps(lines: pd.DataFrame) -> Iterator[tuple[str, float]]:
     seconds, history = timed(lambda: baskets.load_purchases(lines))
     yield f"Next purchase: read and index {len(lines):,} order lines", seconds
     n = history.n_pairs
-    seconds, _ = timed(lambda: sum(len(baskets.inputs(history, b)[0]) for b in history.blocks()))
+    seconds, _ = timed(lambda: sum(1 for _ in map(baskets.Inputs(history).of, history.blocks())))
     yield f"Next purchase: features and series of {n:,} pairs", seconds
     scores = np.minimum(baskets.frequency(history, 9), 1)
     seconds, _ = timed(lambda: choose(history.pairs["user"], scores))

@@ -6,7 +6,7 @@ Nothing here imports torch until `fit` runs. Figures are in `lib.consumers.plots
 from lib.consumers.baskets.baselines import frequency as frequency
 from lib.consumers.baskets.baselines import pair_series as pair_series
 from lib.consumers.baskets.choice import expected_f1 as expected_f1
-from lib.consumers.baskets.features import inputs as inputs
+from lib.consumers.baskets.features import Inputs as Inputs
 from lib.consumers.baskets.history import History as History
 from lib.consumers.baskets.models import MODELS as MODELS
 from lib.consumers.baskets.models import Models as Models

@@ -8,7 +8,7 @@ import pandas as pd
 
 from lib import parallel
 from lib.consumers.baskets.baselines import frequency
-from lib.consumers.baskets.features import inputs
+from lib.consumers.baskets.features import Inputs
 from lib.consumers.baskets.history import History
 
 
@@ -42,7 +42,7 @@ def sample_examples(history: History, days: Sequence[int], most: int, seed: int)
         rate = sampling_rate(past)
         kept = np.flatnonzero(labels | (rng.random(len(rate)) < rate))
         pairs = np.sort(rng.permutation(kept)[: most // len(days)])
-        features, series = inputs(past, pairs)
+        features, series = Inputs(past).of(pairs)
         offset = -np.log(rate[pairs], dtype=np.float32)
         return features, [series, offset, labels[pairs], np.full(len(pairs), day), pairs]
 

@@ -16,24 +16,36 @@ RHYTHM = ("days", "first", "last", "gap", "gap_before", "gap_mean", "gap_sd")
 Columns = dict[str, np.ndarray]
 
 
-def inputs(past: History, pairs: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
-    """The pairs' features, and their series: pair × period × (item, shelf, items bought)."""
-    keys = ("pair", "shelf", "user", "item", "category")
-    pair, shelf, user, item, category = (Groups(past, key, pairs) for key in keys)
-    decay = _halving(past, *(periods * past.period_days for periods in HALF_LIVES))
-    counts = [group.per_period(STEPS) for group in (pair, shelf, user)]
-    parts = {
-        "pair": _pair(past, pair, user, decay),
-        "shelf": _shelf(past, pair, shelf, decay),
-        "user": _user(past, user, decay, counts[2]),
-        "item": _market(past, item, decay),
-        "category": _market(past, category, decay),
-        "time": _time(past, len(pairs)),
-    }
-    columns = {f"{part}_{name}": v for part, own in parts.items() for name, v in own.items()}
-    series = np.stack([counts[0] > 0, counts[1] > 0, np.log1p(counts[2]) / 3], 2, dtype=np.float16)
-    table = np.stack(list(columns.values()), dtype=np.float32).T
-    return pd.DataFrame(table, columns=list(columns), copy=False), series[:, ::-1]
+class Inputs:
+    """Makes the models' inputs for any pairs. What all consumers share is worked out once."""
+
+    def __init__(self, past: History) -> None:
+        self.past = past
+        self.decay = _halving(past, *(periods * past.period_days for periods in HALF_LIVES))
+        self.markets = {}
+        for key in ("item", "category"):
+            one_pair_each = np.flatnonzero(~pd.Series(past.pairs[key]).duplicated())
+            self.markets[key] = _market(past, Groups(past, key, one_pair_each), self.decay)
+
+    def of(self, pairs: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
+        """The pairs' features, and their series: pair × period × (item, shelf, items bought)."""
+        past, decay = self.past, self.decay
+        pair, shelf, user = (Groups(past, key, pairs) for key in ("pair", "shelf", "user"))
+        counts = [group.per_period(STEPS) for group in (pair, shelf, user)]
+        parts = {
+            "pair": _pair(past, pair, user, decay),
+            "shelf": _shelf(past, pair, shelf, decay),
+            "user": _user(past, user, decay, counts[2]),
+        }
+        for key, market in self.markets.items():
+            codes = past.pairs[key][pairs]
+            parts[key] = {name: values[codes] for name, values in market.items()}
+        parts["time"] = _time(past, len(pairs))
+        columns = {f"{part}_{name}": v for part, own in parts.items() for name, v in own.items()}
+        channels = [counts[0] > 0, counts[1] > 0, np.log1p(counts[2]) / 3]
+        table = np.stack(list(columns.values()), dtype=np.float32).T
+        series = np.stack(channels, 2, dtype=np.float16)[:, ::-1]
+        return pd.DataFrame(table, columns=list(columns), copy=False), series
 
 
 def _pair(past: History, pair: Groups, user: Groups, decay: np.ndarray) -> Columns:

@@ -27,8 +27,9 @@ class History:
         return len(self.pairs["user"])
 
     def blocks(self) -> list[np.ndarray]:
-        """All pairs, in few enough blocks for linear time, since each walks the lines once."""
-        return np.array_split(np.arange(self.n_pairs), min(self.n_pairs // 150_000 + 1, 16))
+        """All pairs, consumer by consumer, in blocks whose features fit in memory."""
+        by_user = np.argsort(self.pairs["user"], kind="stable")
+        return np.array_split(by_user, min(self.n_pairs // 150_000 + 1, 32))
 
     def span(self, first: int, last: int) -> str:
         """The dates from the period that starts on day `first` to the one that starts on `last`."""

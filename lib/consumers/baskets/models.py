@@ -11,7 +11,7 @@ from scipy.special import expit
 from lib import parallel
 from lib.consumers.baskets.baselines import frequency, try_half_lives
 from lib.consumers.baskets.examples import Examples, sample_examples, sampling_rate
-from lib.consumers.baskets.features import inputs
+from lib.consumers.baskets.features import Inputs
 from lib.consumers.baskets.history import History
 from lib.consumers.baskets.periods import Periods
 from lib.consumers.baskets.stacking import blend, fit_scale, scaled
@@ -52,11 +52,13 @@ class Models:
     def predict(self, past: History) -> pd.DataFrame:
         """Each model's probability that each known pair is bought in the coming period."""
         offset, parts = -np.log(sampling_rate(past), dtype=np.float32), []
+        inputs = Inputs(past)
         for pairs in past.blocks():
-            features, series = inputs(past, pairs)
+            features, series = inputs.of(pairs)
             arrays = self.scaler(features), series, offset[pairs]
-            parts.append(pd.DataFrame({n: m.log_odds(*arrays) for n, m in self.learners.items()}))
-        scores = pd.concat(parts, ignore_index=True).astype(float)
+            log_odds = {name: learner.log_odds(*arrays) for name, learner in self.learners.items()}
+            parts.append(pd.DataFrame(log_odds, pairs))
+        scores = pd.concat(parts).sort_index(ignore_index=True).astype(float)
         for name, shares in _baselines(past, self.half_lives).items():
             scores[name] = scaled(shares, self.scales[name])
         scores["stack"] = sum(scores[name] * weight for name, weight in self.weights.items())

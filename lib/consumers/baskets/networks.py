@@ -32,7 +32,7 @@ class Tcn(nn.Module):
 
     def forward(self, series: Tensor) -> Tensor:
         for layer in self.layers:
-            series = nn.functional.silu(layer(series.reshape(len(series), -1, layer.in_features)))
+            series = nn.functional.silu(layer(series.unflatten(1, (-1, 3)).flatten(2)))
         return series[:, -1]
 
 
@@ -82,5 +82,5 @@ def fit_network(
 
 
 def _batches(size: int, *arrays: np.ndarray) -> list[tuple[Tensor, ...]]:
-    tensors = [torch.from_numpy(np.require(array, requirements="CW")) for array in arrays]
+    tensors = [torch.from_numpy(np.require(array, requirements=["C", "W"])) for array in arrays]
     return list(zip(*(tensor.split(size) for tensor in tensors), strict=True))

@@ -7,7 +7,7 @@ from lib.consumers.baskets.examples import sample_examples
 
 
 def every_input(past):
-    return baskets.inputs(past, np.arange(past.n_pairs))
+    return baskets.Inputs(past).of(np.arange(past.n_pairs))
 
 
 @pytest.mark.parametrize(("seed", "period_days"), [(0, 7), (1, 1), (2, 30), (3, 10)])
@@ -30,7 +30,7 @@ def test_the_future_changes_no_input(random_lines, seed, period_days):
 def test_a_consumers_inputs_are_the_same_alone_and_in_a_batch(random_lines):
     history = baskets.load_purchases(random_lines(0))
     own = np.flatnonzero(history.pairs["user"] == 3)
-    for alone, batch in zip(baskets.inputs(history, own), every_input(history), strict=True):
+    for alone, batch in zip(baskets.Inputs(history).of(own), every_input(history), strict=True):
         np.testing.assert_array_equal(alone, np.asarray(batch)[own])
 
 
