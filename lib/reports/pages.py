@@ -104,11 +104,10 @@ def _blocks(cells: list[NotebookNode], published: bool) -> list[Block]:
 
 
 def _drop_heading(blocks: list[Block], heading: str) -> bool:
-    """Drop the latest prose if it is just the heading of a part that the page shows elsewhere."""
+    """If the latest prose ends in this heading, drop it: the page shows that part elsewhere."""
     latest = next((block for block in reversed(blocks) if block.prose), Block())
-    bare = re.fullmatch(f'<h2 id="{heading}">.*</h2>\\s*', latest.prose)
-    blocks[:] = [block for block in blocks if not (bare and block is latest)]
-    return bool(bare)
+    latest.prose, dropped = re.subn(rf'<h2 id="{heading}">.*</h2>\s*$', "", latest.prose)
+    return bool(dropped)
 
 
 def _tagged(cell: NotebookNode, tag: str) -> bool:
