@@ -1,15 +1,16 @@
 """Replay an archive of past A/B/n tests under each policy."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 from lib import parallel
-from lib.bandits import experiments
 from lib.bandits.beliefs import LANES
 from lib.bandits.catalogue import Policies, resolve
 from lib.bandits.comparison import MAX_EXPERIMENTS, MAX_SCORES, summarise
+from lib.bandits.experiments import Task, experiment_keys, rules_for, run
 from lib.bandits.offers import ColumnName, generator, read_counts, weak_prior
 from lib.bandits.scoring import Chooser
 from lib.bandits.shrinkage import draw_rates
@@ -74,38 +75,33 @@ def backtest(
     repeats = math.ceil(min(n_replays / len(sizes), ENOUGH_DECISIONS / (traffic / strides).sum()))
     if repeats * (sizes * traffic / strides).sum() > MAX_SCORES:
         raise InputError("The archive has too many offers × impressions. Replay a sample of it.")
-    rates, priors = (
-        draw_rates(shown, won, repeats, rng, codes),
-        priors_from_others(codes, shown, won),
-    )
+    rates = draw_rates(shown, won, repeats, rng, codes)
+    priors = priors_from_others(codes, shown, won)
     by_test, starts = np.argsort(codes, kind="stable"), sizes.cumsum() - sizes
-
-    # Replays with the same number of offers and similar traffic can advance in step.
     replays = pd.DataFrame({"size": sizes, "stride": strides, "traffic": traffic})
-    replays = replays.reset_index(names="test").merge(
-        pd.Series(range(repeats), name="draw"), "cross"
-    )
-    replays["key"] = experiments.experiment_keys(int(seed), len(replays))
     choosers = {name: Chooser(policy.score) for name, policy in chosen.items()}
     tasks, order, even_clicks, even_regret = [], [], [], []
-    for _, alike in replays.sort_values("traffic", kind="stable").groupby(["size", "stride"]):
-        for start in range(0, len(alike), LANES):
-            test, size, stride, horizons, draw, keys = (
-                column.to_numpy() for _, column in alike[start : start + LANES].items()
-            )
-            own = rates[draw[:, None], by_test[starts[test, None] + np.arange(size[0])]]
-            world = World(own, shuffle=True)
-            for name, policy in chosen.items():
-                rules = experiments.rules_for(world, policy, horizons.max(), stride[0])
-                tasks += [
-                    experiments.Task(choosers[name], world, rules, priors[test], horizons, keys)
-                ]
-            order += [test]
-            even_clicks += [horizons * own.mean(axis=1)]
-            even_regret += [horizons * (own.max(axis=1) - own.mean(axis=1))]
-    results = [result[0] for result in parallel.map(experiments.run, tasks, label="Backtest")]
+    for test, size, stride, horizons, draw, keys in _blocks(replays, repeats, int(seed)):
+        own = rates[draw[:, None], by_test[starts[test, None] + np.arange(size[0])]]
+        world = World(own, shuffle=True)
+        for name, policy in chosen.items():
+            rules = rules_for(world, policy, horizons.max(), stride[0])
+            tasks.append(Task(choosers[name], world, rules, priors[test], horizons, keys))
+        order.append(test)
+        even_clicks.append(horizons * own.mean(axis=1))
+        even_regret.append(horizons * (own.max(axis=1) - own.mean(axis=1)))
+    results = [result[0] for result in parallel.map(run, tasks, label="Backtest")]
     regrets = {name: np.concatenate(results[i :: len(chosen)]) for i, name in enumerate(chosen)}
     return _summary(pd.DataFrame(regrets), *map(np.concatenate, (order, even_regret, even_clicks)))
+
+
+def _blocks(tests: pd.DataFrame, repeats: int, seed: int) -> Iterator[list[np.ndarray]]:
+    """Replays with the same number of offers and similar traffic, which can advance in step."""
+    replays = tests.reset_index(names="test").merge(pd.Series(range(repeats), name="draw"), "cross")
+    replays["key"] = experiment_keys(seed, len(replays))
+    for _, alike in replays.sort_values("traffic", kind="stable").groupby(["size", "stride"]):
+        for start in range(0, len(alike), LANES):
+            yield [column.to_numpy() for _, column in alike[start : start + LANES].items()]
 
 
 def priors_from_others(test: np.ndarray, shown: np.ndarray, won: np.ndarray) -> np.ndarray:

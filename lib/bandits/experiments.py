@@ -68,7 +68,7 @@ def rules_for(world: World, policy: Policy, n_episodes: int, stride: int) -> dyn
 def run(task: Task) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each experiment's regret, and the sums that the engine keeps at the checkpoints."""
     rules, n_offers, checkpoints = task.rules, task.world.n_offers, np.array(task.checkpoints, int)
-    policy = task.chooser.compiled(), task.chooser.settings
+    policy = task.chooser.compiled(), task.chooser.settings.copy()  # Dask's are read-only
     curves, traces = np.zeros((len(checkpoints), 4)), np.zeros((len(checkpoints), n_offers, 4))
     n_steps = math.ceil(task.horizons.max() / rules.stride)
     history = np.empty((min(rules.delay + rules.batch + rules.window, n_steps), 3, LANES), np.int32)

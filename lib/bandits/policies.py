@@ -106,7 +106,8 @@ def kl_ucb(clicks: float, impressions: float, value: float, age: float, noise: f
     budget = log(age + 1) / max(impressions, 1e-9)
     level = budget - p * log(p) - (1 - p) * log(1 - p)
     # Newton's method on y = -ln(1 - q), where KL is convex, from two bounds above the root.
-    bound = p + min(math.sqrt(budget / 2), budget + math.sqrt(budget * (budget + 2 * p)))
+    variance = p * (1 - p) if p > 0.5 else 0.25  # the most that any rate above p has
+    bound = p + min(math.sqrt(2 * budget * variance), budget + math.sqrt(budget * (budget + 2 * p)))
     y = min(-log(1 - bound) if bound < 1 else 30.0, level / (1 - p), 30.0)
     y = _newton(_newton(_newton(y, p, level), p, level), p, level)
     return value * (1 - exp(-y) + TIE * noise)

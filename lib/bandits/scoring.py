@@ -31,18 +31,8 @@ from lib.errors import InputError, suggest
 # What a scoring function can ask for by naming an argument. docs/bandits.md explains each.
 INPUTS = (
     *("clicks", "impressions", "pending", "value", "age", "episode", "n_episodes"),
-    *(
-        "mean",
-        "sd",
-        "evidence",
-        "sample",
-        "noise",
-        "coin",
-        "leader",
-        "rival_mean",
-        "rival_sd",
-        "previous",
-    ),
+    *("mean", "sd", "evidence", "sample", "noise", "coin"),
+    *("leader", "rival_mean", "rival_sd", "previous"),
 )
 MAX_SETTINGS = 6
 _FLOATS, _SINGLES, _KEYS = map(types.CPointer, (types.float64, types.float32, types.uint64))

@@ -1,4 +1,5 @@
 import os
+import pickle
 import subprocess
 import sys
 from functools import partial
@@ -62,7 +63,11 @@ def test_outcomes_arrive_at_exactly_the_stated_episode():
 def test_same_result_on_any_number_of_cores_and_beside_any_policies(monkeypatch):
     world = World(RATES, shuffle=True, drift=0.5, replace_every=80, segments=2, delay=3, season=50)
     together = compare(world, ["ucb1", "thompson_sampling"], 300, 200, seed=5)
-    monkeypatch.setattr(parallel, "map", lambda f, items, **_: [f(i) for i in items[::-1]][::-1])
+
+    def elsewhere(function, items, **_):
+        return [function(pickle.loads(pickle.dumps(item))) for item in items[::-1]][::-1]
+
+    monkeypatch.setattr(parallel, "map", elsewhere)
     serial = compare(world, ["ucb1", "thompson_sampling"], 300, 200, seed=5)
     pd.testing.assert_frame_equal(together.curves, serial.curves, check_exact=True)
     alone = compare(world, ["thompson_sampling"], 100, 200, seed=5).regrets["thompson_sampling"]

@@ -28,7 +28,7 @@ def test_kl_ucb_solves_its_equation():
 
         exact = 1.0 if excess(1 - 1e-12) < 0 or p == 1 else optimize.brentq(excess, p, 1 - 1e-12)
         assert policies.kl_ucb(clicks, n, 1, t, 0) == pytest.approx(
-            exact, abs=0.01 * (exact - p) + 1e-8
+            exact, abs=0.002 * (exact - p) + 1e-8
         )
 
 
@@ -56,10 +56,11 @@ def test_explore_first_policies_split_evenly_and_then_commit():
 
 
 def test_finite_horizon_meets_its_targets_on_the_classic_offers():
-    summary = compare(RATES, ["finite_horizon", "thompson_sampling"], 4000).summary
-    ours, thompson = summary.iloc[0], summary.iloc[1]
-    assert ours.policy == "finite_horizon"
-    assert ours.regret <= 0.75 * thompson.regret
+    names = ["finite_horizon", "finite_horizon_cautious", "thompson_sampling"]
+    summary = compare(RATES, names, 4000).summary.set_index("policy")
+    shares = summary / summary.loc["thompson_sampling"]
+    assert shares.loc["finite_horizon", "regret"] <= 0.75
+    assert (shares.loc["finite_horizon_cautious", ["regret", "regret_p95"]] < 0.9).all()
 
 
 @pytest.mark.parametrize(("high", "n_episodes"), [(1, 1000), (0.02, 20_000)])

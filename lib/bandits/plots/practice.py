@@ -91,7 +91,7 @@ def estimates(rows: pd.DataFrame, title: str) -> plots.Chart:
             xlabel="reward per decision",
             title=f"Position {style.short(position, 20)}" * (position != "all"),
         )
-        axes.xaxis.set_major_locator(ticker.MaxNLocator(4))
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(4, prune="upper"))
     grid[0, 0].set_yticks(range(len(names)), [style.short(name) for name in names])
     grid[0, 0].set_ylim(len(names) - 0.5, -0.5)
     chart.legend(handles.values(), handles.keys(), loc="outside lower center", ncols=5)
