@@ -20,15 +20,15 @@ def rmse(first: pd.Series, second: pd.Series) -> float:
     return float(np.sqrt(((first - second) ** 2).mean()))
 
 
-def social(network: Policy, means: pd.Series, seed: int = 0) -> Model:
+def social(network: Policy, means: pd.Series, seed: int = 0, with_example: bool = True) -> Model:
     """Search for the weights at which this network's games follow these period means."""
 
     def world(guess: np.ndarray, n_groups: int) -> PublicGoods:
         """Each guess runs from 1 to 2, so that the search's relative steps are all alike."""
         altruism, variety, fairness, conformity, example, expectation = (guess - 1).tolist()
         reach = variety * min(altruism, 1 - altruism)
-        weights = (altruism - reach, altruism + reach), fairness, 3 * conformity, example
-        return PublicGoods(n_groups, *weights, expectation=TOKENS * expectation)
+        weights = (altruism - reach, altruism + reach), fairness, 3 * conformity
+        return PublicGoods(n_groups, *weights, example * with_example, TOKENS * expectation)
 
     def misses(guess: np.ndarray) -> np.ndarray:
         gaps = period_means(play(world(guess, 250), network, seed)) - means
