@@ -7,16 +7,13 @@ instruction serves several of them.
 import math
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from lib.bandits.compiled import inline, pasted
-from lib.bandits.draws import SAMPLE, beta, child, normal_pair, three_uniforms, try_beta
 
 LANES = 64  # at most 64: a word of bits marks the lanes whose draw failed
 CLICKS, IMPRESSIONS, PENDING, PRIOR_A, PRIOR_B, VALUE, BORN, HORIZON = range(8)
-DRAW, RIVAL_MEAN, RIVAL_SD, SCORE = range(8, 12)
-FIELDS = 12
-ROOM = 5  # rows of scratch space per offer that drawing samples needs
+DRAW, NOISY, RIVAL_MEAN, RIVAL_SD, SCORE = range(8, 13)
+FIELDS = 13
 
 
 @inline
@@ -30,39 +27,6 @@ def posterior(beliefs: np.ndarray, offer: int, lane: int) -> tuple[float, float]
 def moments(a: float, b: float) -> tuple[float, float]:
     mean = a / (a + b)
     return mean, math.sqrt(mean * (1 - mean) / (a + b + 1))
-
-
-@pasted
-def draw_samples(beliefs: np.ndarray, keys: np.ndarray, room: np.ndarray) -> None:
-    """Draw from every posterior: one try for all at once, then the few that failed one by one.
-
-    Separate passes let the middle one run wholly in single precision.
-    """
-    for offer in range(len(beliefs)):
-        for lane in range(LANES):
-            room[offer, 0, lane], room[offer, 1, lane] = posterior(beliefs, offer, lane)
-            uniforms = three_uniforms(child(keys[lane], SAMPLE + offer))
-            room[offer, 2, lane], room[offer, 3, lane], room[offer, 4, lane] = uniforms
-    for offer in range(len(beliefs)):
-        for lane in range(LANES):
-            normals = normal_pair(room[offer, 2, lane], room[offer, 3, lane])
-            room[offer, 2, lane], room[offer, 3, lane] = normals
-    for offer in range(len(beliefs)):
-        for lane in range(LANES):
-            shapes = room[offer, 0, lane], room[offer, 1, lane]
-            normals = room[offer, 2, lane], room[offer, 3, lane]
-            x, y = try_beta(shapes, normals, room[offer, 4, lane])
-            room[offer, 0, lane] = x / abs(x + y)
-    for offer in range(len(beliefs)):
-        failed = 0
-        for lane in range(LANES):
-            beliefs[offer, DRAW, lane] = room[offer, 0, lane]
-            failed |= (room[offer, 0, lane] < 0) << lane
-        while failed:
-            lane = trailing_zeros(failed)  # type: ignore[call-arg]
-            failed &= failed - 1
-            a, b = posterior(beliefs, offer, lane)
-            beliefs[offer, DRAW, lane] = beta(a, b, child(keys[lane], SAMPLE + offer))
 
 
 @pasted

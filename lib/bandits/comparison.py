@@ -104,7 +104,7 @@ def check_size(n_experiments: int, n_episodes: int, stride: int, n_offers: int, 
 def _checkpoints(n_steps: int) -> tuple[int, ...]:
     """Enough steps to draw smooth curves on a linear or a log axis, powers of ten among them."""
     powers = 10 ** np.arange(len(str(n_steps)))
-    spread = np.r_[np.geomspace(1, n_steps, 50), np.linspace(0, n_steps, 61)[1:], powers]
+    spread = np.r_[np.geomspace(1, n_steps, 30), np.linspace(0, n_steps, 41)[1:], powers]
     return tuple(sorted({max(round(step), 1) for step in spread}))
 
 

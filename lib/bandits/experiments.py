@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from lib.bandits import dynamics
 from lib.bandits.beliefs import LANES
 from lib.bandits.engine import run_block
 from lib.bandits.policy import Policy
+from lib.bandits.sampling import ROOM
 from lib.bandits.scoring import Chooser
 from lib.bandits.steps import BEST, REGRET
 from lib.bandits.world import World, fit_beta
@@ -72,7 +74,7 @@ def run(task: Task) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     curves, traces = np.zeros((len(checkpoints), 4)), np.zeros((len(checkpoints), n_offers, 4))
     n_steps = math.ceil(task.horizons.max() / rules.stride)
     history = np.empty((min(rules.delay + rules.batch + rules.window, n_steps), 3, LANES), np.int32)
-    room, regret = _aligned(n_offers, field.ROOM).view(np.float32), []
+    room, regret = _aligned(n_offers + 1, ROOM // 2).view(np.float32), []
     for start in range(0, len(task.keys), LANES):
         ledger = _aligned(BEST + rules.segments)
         block = _block(task, start)
@@ -85,12 +87,13 @@ def _block(task: Task, start: int) -> tuple[np.ndarray, ...]:
     """The beliefs, truth, keys and order of offers with which LANES experiments begin."""
     world, n, n_offers = task.world, len(task.keys), task.world.n_offers
     lanes = np.arange(start, start + LANES)
-    rows, rng = np.minimum(lanes, n - 1), np.random.default_rng(task.keys[start])
+    rows, needs_chance = np.minimum(lanes, n - 1), world.shuffle or world.season
+    rng: Any = np.random.default_rng(task.keys[start]) if needs_chance else None
     order = np.repeat(np.arange(n_offers)[:, None], LANES, axis=1)
     order = rng.permuted(order, axis=0) if world.shuffle else order
     truth = _aligned(world.segments, n_offers, dynamics.FACTS)
     truth[:, :, dynamics.BASE] = world.rate_rows[rows % len(world.rate_rows), order]
-    truth[0, :, dynamics.PHASE] = rng.random(order.shape)
+    truth[0, :, dynamics.PHASE] = rng.random(order.shape) if world.season else 0
     beliefs = _aligned(world.segments if task.rules.per_segment else 1, n_offers, field.FIELDS)
     beliefs[:, :, field.PRIOR_A], beliefs[:, :, field.PRIOR_B] = task.priors[rows].T
     beliefs[:, :, field.VALUE] = world.click_values[order]

@@ -17,8 +17,6 @@ from lib.bandits import beliefs as field
 from lib.bandits.beliefs import (
     FIELDS,
     LANES,
-    ROOM,
-    draw_samples,
     find_leader,
     find_rivals,
     moments,
@@ -26,6 +24,7 @@ from lib.bandits.beliefs import (
 )
 from lib.bandits.compiled import OPTIONS, identity, inline, stamped
 from lib.bandits.draws import COIN, NOISE, child, uniform
+from lib.bandits.sampling import ROOM, draw_samples
 from lib.errors import InputError, suggest
 
 # What a scoring function can ask for by naming an argument. docs/bandits.md explains each.
@@ -44,7 +43,7 @@ _lock = threading.Lock()
 # Bound anew in each policy's copy of _choose.
 _score: Any = None
 _arguments: Any = None
-_SAMPLES = _RIVALS = _LEADER = _REMEMBERS = False
+_SAMPLES = _NOISE = _RIVALS = _LEADER = _REMEMBERS = False
 
 
 def _choose(
@@ -55,7 +54,11 @@ def _choose(
     keys, best = numba.carray(step_keys, LANES), numba.carray(out, (4, LANES))
     settings = fixed[0], fixed[1], fixed[2], fixed[3], fixed[4], fixed[5]
     if _SAMPLES:
-        draw_samples(beliefs, keys, numba.carray(room, (n_offers, ROOM, LANES)))
+        draw_samples(beliefs, keys, numba.carray(room, (n_offers + 1, ROOM, LANES)))
+    if _NOISE:
+        for offer in range(n_offers):
+            for lane in range(LANES):
+                beliefs[offer, field.NOISY, lane] = uniform(child(keys[lane], NOISE + offer))
     if _RIVALS:
         find_rivals(beliefs, best)
     if _LEADER:
@@ -79,7 +82,7 @@ def _choose(
                 sd,
                 a + b,
                 beliefs[offer, field.DRAW, lane],
-                uniform(child(keys[lane], NOISE + offer)),
+                beliefs[offer, field.NOISY, lane],
                 best[2, lane],
                 best[3, lane],
                 beliefs[offer, field.RIVAL_MEAN, lane],
@@ -142,6 +145,7 @@ class Chooser:
             _arguments=_picker(self.positions),
             _SAMPLES="sample" in self.asked,
             _RIVALS="rival_mean" in self.asked or "rival_sd" in self.asked,
+            _NOISE="noise" in self.asked,
             _LEADER="leader" in self.asked,
             _REMEMBERS="previous" in self.asked,
         )

@@ -164,7 +164,7 @@ def test_the_mix_of_segments_drifts():
         "episode"
     )
     early = curve.loc[100, "regret"] / 100
-    late = (curve.loc[6000, "regret"] - curve.loc[5900, "regret"]) / 100
+    late = (curve.loc[6000, "regret"] - curve.loc[5850, "regret"]) / 150
     assert (early, late) == pytest.approx((0.2 / 2, 0.8 / 2), abs=0.025)
 
 
