@@ -63,7 +63,7 @@ def _publish(options: argparse.Namespace) -> None:
 
     if options.store_outputs:
         store_outputs(options.run)
-    print(publish(options.run, options.data_set, Path("reports")))
+    print(publish(options.run, Path("reports"), options.data_set, options.credit))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -106,5 +106,6 @@ def _parser() -> argparse.ArgumentParser:
     publish.add_argument(
         "--store-outputs", action="store_true", help="also update the notebooks' outputs"
     )
+    publish.add_argument("--credit", default="", metavar="TEXT", help="whose data it is")
     publish.set_defaults(command=_publish)
     return parser

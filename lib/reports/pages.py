@@ -35,7 +35,9 @@ class Block:
     outputs: list[NotebookNode] = field(default_factory=list)
 
 
-def report_page(notebook: NotebookNode, data_set: str = "", published: bool = False) -> str:
+def report_page(
+    notebook: NotebookNode, published: bool = False, data_set: str = "", credit: str = ""
+) -> str:
     """The report: data, findings and key figure first, then the study with its code folded."""
     run = notebook.metadata["choicelab"]
     parameters = [
@@ -62,6 +64,7 @@ def report_page(notebook: NotebookNode, data_set: str = "", published: bool = Fa
         title=title(notebook),
         data_set=data_set,
         published=published,
+        credit=credit,
         opening=opening,
         lead=lead,
         sections={heading["id"]: heading.text.removesuffix("¶") for heading in prose("h2")},

@@ -10,14 +10,14 @@ from lib.reports.catalogue import FOLDER, read_notebook
 from lib.reports.pages import index_page, report_page
 
 
-def publish(run_folder: Path, data_set: str, reports: Path) -> Path:
+def publish(run_folder: Path, reports: Path, data_set: str = "", credit: str = "") -> Path:
     """Write the run's reports, and only those, into `reports`, and rebuild its index."""
     if not re.fullmatch(r"\w*", data_set):
         raise InputError("A data set's name takes letters, digits and underscores only.")
     notebooks = _executed(run_folder, defaults_only=not data_set)
     reports.mkdir(parents=True, exist_ok=True)
     for name, notebook in notebooks.items():
-        page = report_page(notebook, data_set, published=True)
+        page = report_page(notebook, published=True, data_set=data_set, credit=credit)
         (reports / f"{name}{f'-{data_set}' if data_set else ''}.html").write_text(
             page, encoding="utf-8"
         )
