@@ -54,9 +54,9 @@ def compare(
     if len(rows) not in (1, n):
         raise InputError(f"rates has {len(rows):,} rows: give one, or one per experiment ({n:,}).")
     priors, horizons = np.broadcast_to(beta_rows("prior", prior), (n, 2)), np.full(n, n_episodes)
-    keys, parts = experiments.experiment_keys(int(seed), n), experiments.shares(n)
+    keys, n_steps = experiments.experiment_keys(int(seed), n), math.ceil(n_episodes / stride)
+    steps, parts = _checkpoints(n_steps), experiments.shares(n, n_steps * world.n_offers)
     worlds = [world if len(rows) == 1 else replace(world, rates=rows[part]) for part in parts]
-    steps = _checkpoints(math.ceil(n_episodes / stride))
     tasks = []
     for policy in chosen.values():
         chooser = Chooser(policy.score)

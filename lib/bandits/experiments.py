@@ -17,6 +17,7 @@ from lib.bandits.steps import BEST, REGRET
 from lib.bandits.world import World, fit_beta
 
 MAX_TASKS = 8  # per policy; each returns its own curves, so this bounds memory
+SCORES_PER_TASK = 8_000_000  # a few milliseconds: less is not worth handing to another thread
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,9 @@ def experiment_keys(seed: int, n_experiments: int) -> np.ndarray:
     return np.random.SeedSequence(seed).generate_state(n_experiments, np.uint64)
 
 
-def shares(n_experiments: int) -> list[slice]:
-    size = LANES * math.ceil(n_experiments / LANES / MAX_TASKS)
+def shares(n_experiments: int, scores_each: int) -> list[slice]:
+    n_tasks = min(math.ceil(n_experiments * scores_each / SCORES_PER_TASK), MAX_TASKS)
+    size = LANES * math.ceil(n_experiments / LANES / n_tasks)
     return [slice(start, start + size) for start in range(0, n_experiments, size)]
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from lib import bandits, parallel
-from lib.bandits import Policy, World, compare
+from lib.bandits import Policy, World, compare, experiments
 from lib.errors import InputError
 
 RATES = [0.2, 0.5, 0.7]
@@ -61,6 +61,7 @@ def test_outcomes_arrive_at_exactly_the_stated_episode():
 
 
 def test_same_result_on_any_number_of_cores_and_beside_any_policies(monkeypatch):
+    monkeypatch.setattr(experiments, "SCORES_PER_TASK", 1)
     world = World(RATES, shuffle=True, drift=0.5, replace_every=80, segments=2, delay=3, season=50)
     together = compare(world, ["ucb1", "thompson_sampling"], 300, 200, seed=5)
 
