@@ -58,6 +58,11 @@ def time_splits(
                 f"Too few examples: a test period has {len(test):,}, and {test.label.sum():,} of "
                 "them end in an order. Lower n_splits or min_history, or use a longer log."
             )
+        if (test.stop == test.first).all():
+            raise InputError(
+                "No consumer in a test period has an earlier event. Check that user_column names "
+                "consumers rather than sessions."
+            )
         splits.append(Split(train, test))
     return splits
 

@@ -13,6 +13,7 @@ def follow(model: Any, examples: Examples, n_consumers: int = 500, seed: int = 0
     """Trace `event_rnn` or `session_rnn` along the latest example of some random consumers."""
     from lib.consumers.traces import trace
 
+    examples = examples[examples.stop > examples.first]
     latest = pd.Series(examples.time).groupby(examples.user).idxmax()
     chosen = latest.sample(min(n_consumers, len(latest)), random_state=seed)
     return trace(model, examples[chosen.to_numpy()])

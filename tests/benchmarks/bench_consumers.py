@@ -26,7 +26,7 @@ from lib.consumers.metrics import log_losses
 from lib.consumers.splits import consumer_folds
 from lib.consumers.vocabulary import Vocabulary
 
-EVENTS_PER_CONSUMER = 54.6
+EVENTS_PER_CONSUMER = 53.2
 
 
 def workloads() -> Iterator[Race]:

@@ -134,3 +134,10 @@ def test_a_log_with_few_buyers_says_so():
     events = events[(events["action"] != "order") | (events["user"].cat.codes < 3)]
     with pytest.raises(InputError, match="Too few orders"):
         consumers.time_splits(consumers.visit_examples(Log.from_events(events, "order")))
+
+
+def test_session_ids_in_place_of_consumers_are_noticed():
+    events = consumers.simulate_shop(200)
+    log = Log.from_events(events.assign(user=(events["action"] == "open_shop").cumsum()), "order")
+    with pytest.raises(InputError, match="user_column"):
+        consumers.time_splits(consumers.visit_examples(log, 0, min_history=0))
