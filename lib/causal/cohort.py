@@ -54,7 +54,10 @@ def comparable_rows(
             f"of some level of {treatment}, and the data cannot say what it would do to them. "
             f"The estimates hold only for the other {len(kept):,}."
         )
-    notes.append(f"The models use {len(kept):,} rows" + (f", with {form}." if form else "."))
+    notes.append(
+        f"The models use {len(kept):,} rows"
+        + (f", with {form} of numeric covariates." if form else ".")
+    )
     return Cohort(y[kept], outcome_name, list(arms.categories), terms, model, population, notes)
 
 

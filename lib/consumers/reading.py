@@ -9,8 +9,9 @@ from lib.errors import InputError, suggest
 from lib.tables import Column, Source, read_table
 from lib.tables.values import fold
 
-_PEOPLE = ("user", "visitor", "customer", "consumer", "client", "household", "shopper", "member")
-USER_NAMES = (*_PEOPLE, *(f"{name}_id" for name in _PEOPLE), "uid", "anonymous_id", "distinct_id")
+_PEOPLE = ("user", "visitor", "customer", "consumer", "shopper")
+_HOLDERS = (*_PEOPLE, "client", "household", "member", "anonymous", "distinct")
+USER_NAMES = (*_PEOPLE, *(f"{name}_id" for name in _HOLDERS), "uid")
 TIME_NAMES = ("timestamp", "ts", "datetime", "date", "event_time", "event_date", "created_at")
 ACTION_NAMES = ("event", "event_type", "event_name", "action_type", "behavior", "behavior_type")
 ITEM_NAMES = ("item_id", "product", "product_id", "sku", "stock_code")

@@ -13,7 +13,7 @@ from lib.errors import InputError
 from lib.tables.columns import plain
 from lib.tables.delimited import open_delimited
 from lib.tables.layout import SAMPLE_LINES, find_header
-from lib.tables.sheet import Sheet
+from lib.tables.sheet import Sheet, literal
 
 Source = str | os.PathLike[str] | pd.DataFrame
 MAX_GIGABYTES = 20
@@ -40,11 +40,11 @@ def open_sheet(
     if isinstance(source, pd.DataFrame):
         return _frame(source.reset_index() if any(source.index.names) else source)
     suffix = Path(source.name.lower().removesuffix(".gz")).suffix
-    literal = glob.escape(str(source.absolute()))
+    pattern = glob.escape(str(source.absolute()))
     if suffix in (".parquet", ".pq"):
-        return _parquet(database.read_parquet(literal))
+        return _parquet(database.read_parquet(pattern))
     if suffix in (".jsonl", ".ndjson", ".json"):
-        return _json(database, literal, limit)
+        return _json(database, pattern, limit)
     if suffix in (".xlsx", ".xlsm"):
         return _workbook(source, wanted)
     if suffix in (".xls", ".ods", ".zip"):
@@ -86,14 +86,14 @@ def _json(database: duckdb.DuckDBPyConnection, file: str, limit: int) -> Sheet:
     ]
 
     def fetch(positions: Sequence[int]) -> list[pa.ChunkedArray]:
+        fields = ", ".join(literal(pointers[i]) for i in positions)
         # Decimals are quoted before parsing, or the ids 1.10 and 1.1 would become one float.
         query = rf"""
             SELECT {", ".join(f"cells[{i + 1}]" for i in range(len(positions)))} FROM (
                 SELECT json_extract_string(
-                    regexp_replace(json, '([^\\]":\s*)(-?\d+\.[\deE+-]+)', '\1"\2"', 'g'), $fields
-                ) AS cells FROM read_json_objects($file, format = 'auto') LIMIT {limit})"""
-        values = {"file": file, "fields": [pointers[i] for i in positions]}
-        return database.execute(query, values).to_arrow_table().columns
+                    regexp_replace(json, '([^\\]":\s*)(-?\d+\.[\deE+-]+)', '\1"\2"', 'g'), [{fields}]
+                ) AS cells FROM read_json_objects({literal(file)}, format = 'auto') LIMIT {limit})"""
+        return database.sql(query).to_arrow_table().columns
 
     return Sheet([".".join(path) for path in paths], fetch)
 

@@ -25,3 +25,8 @@ def connect() -> duckdb.DuckDBPyConnection:
     with suppress(duckdb.InvalidInputException):
         database.execute("SET enable_progress_bar = false")
     return database
+
+
+def literal(text: str) -> str:
+    """Text as a SQL string, quoted by DuckDB."""
+    return str(duckdb.ConstantExpression(text))

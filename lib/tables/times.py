@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lib.errors import InputError
-from lib.tables.sheet import connect
+from lib.tables.sheet import connect, literal
 from lib.tables.values import as_text
 
 NO_TIME = np.iinfo(np.int64).min
@@ -39,7 +39,7 @@ def times(cells: pa.ChunkedArray, timezone: str, time_format: str | None) -> pd.
     if time_format or not (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
         cells = pc.utf8_trim_whitespace(as_text(cells))
     if time_format:
-        micros = _evaluate(cells, "try_strptime(cell, $format)", format=time_format)
+        micros = _evaluate(cells, f"try_strptime(cell, {literal(time_format)})::TIMESTAMPTZ")
         absolute = np.full(
             len(cells), "%z" in time_format.lower() or time_format.endswith(("Z", "UTC"))
         )
@@ -95,7 +95,7 @@ def _written(cells: pa.ChunkedArray) -> np.ndarray:
 
     def read(*dates: str) -> np.ndarray:
         formats = [date + clock + end for clock in _CLOCKS for date in dates for end in zone]
-        return _evaluate(tidy, f"try_strptime(cell, {formats})")
+        return _evaluate(tidy, f"try_strptime(cell, {formats})::TIMESTAMPTZ")
 
     day_first, month_first = read("%d/%m/%y", "%d/%m/%Y"), read("%m/%d/%y", "%m/%d/%Y")
     day_only = (month_first == NO_TIME) & (day_first != NO_TIME)
@@ -117,12 +117,12 @@ def _written(cells: pa.ChunkedArray) -> np.ndarray:
     return np.where(known, micros, read("%Y/%m/%d", *named))
 
 
-def _evaluate(cells: pa.ChunkedArray, spelling: str, **values: str) -> np.ndarray:
+def _evaluate(cells: pa.ChunkedArray, spelling: str) -> np.ndarray:
     with connect() as database:
         database.register("cells", pa.table({"cell": cells}))
         numbered = "SELECT cell, TRY_CAST(cell AS DOUBLE) AS number FROM cells"
         query = f"SELECT epoch_us({spelling}) FROM ({numbered})"
-        micros = _filled(database.execute(query, values).to_arrow_table()[0])
+        micros = _filled(database.sql(query).to_arrow_table()[0])
     # Outside the years 1000 to 9999 it is a misreading, such as 01/10/19 as the year 1.
     micros[(micros < -3.06e16) | (micros > 2.534e17)] = NO_TIME
     return micros

@@ -56,7 +56,7 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, form):
 def test_every_format_gives_the_same_table(tmp_path):
     frame = pd.DataFrame(EXPECTED)
     frame.to_parquet(tmp_path / "a[1].parquet")
-    frame.to_json(tmp_path / "a.jsonl", orient="records", lines=True)
+    frame.to_json(tmp_path / "it's.jsonl", orient="records", lines=True)
     frame.to_json(tmp_path / "a.ndjson.gz", orient="records", lines=True)
     (tmp_path / "it's.TSV.gz").write_bytes(gzip.compress(SAVED_AS["tabs"].encode()))
     with pd.ExcelWriter(tmp_path / "a.xlsx") as book:

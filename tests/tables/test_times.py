@@ -87,6 +87,7 @@ def test_dates_that_the_data_does_not_settle_ask_for_the_format(cells):
 
 
 def test_a_given_format_settles_them():
+    assert read(["1 Feb '24"], time_format="%d %b '%y") == [pd.Timestamp("2024-02-01", tz="UTC")]
     assert read(["01/02/2024"], time_format="%d/%m/%Y") == [pd.Timestamp("2024-02-01", tz="UTC")]
 
 
