@@ -34,6 +34,7 @@ def table(frame: pd.DataFrame, formats: str | Mapping[str, str] = ",.3f") -> Non
         float_spec = formats if isinstance(formats, str) else ",.3f"
         spec = float_spec if is_float else "," if is_whole else ""
         spec = spec if isinstance(formats, str) else formats.get(str(name), spec)
+        spec = re.sub(r"^(\+?)z?", r"\1z", spec) if is_float else spec  # no "-0.0"
         cells[name] = ["–" if pd.isna(value) else format(value, spec) for value in column]
         sides.append("right" if is_float or is_whole else "left")
     text = pd.DataFrame(cells)

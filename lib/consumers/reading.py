@@ -37,7 +37,7 @@ def read_events(
     columns = {
         "user": Column("id", user, USER_NAMES, ["user_pseudo_id"], "user_column"),
         "time": Column("time", time, TIME_NAMES, ["event_timestamp"], "time_column"),
-        "action": Column("label", action, ACTION_NAMES, parameter="action_column"),
+        "action": Column("label", action, ACTION_NAMES, [], "action_column"),
     }
     if item is not None:
         columns["item"] = Column("id", item)
@@ -136,8 +136,12 @@ def _n_stray_days(days: np.ndarray, counts: np.ndarray) -> int:
     few = max(0.02 * total[-1], 1) if total[-1] >= 20 else 0
     low, high = np.searchsorted(total, few, "right"), np.searchsorted(total, total[-1] - few)
     gaps = np.diff(days)
-    silence = max(7, (days[high] - days[low]) / 4, 3 * gaps[low:high].max(initial=0))
-    n = int(np.flatnonzero(gaps[:low] > silence).max(initial=-1)) + 1
+    gap, usual = gaps[:low], gaps[low:high].max(initial=0)
+    long_silence = gap > max(7, (days[high] - days[low]) / 4, 3 * usual)
+    # Where traffic starts abruptly, a short silence is enough to tell what lies outside.
+    soon_after = total[np.searchsorted(days, days[1 : low + 1] + 3) - 1] - total[:low]
+    abrupt = (gap > max(2, usual)) & (soon_after >= 20 * total[:low])
+    n = int(np.flatnonzero(long_silence | abrupt).max(initial=-1)) + 1
     # One thin day may be where the export was cut; several before a cliff are bad clocks.
     cliffs = counts[n + 2 : low + 1] >= 100 * counts[n:low].cumsum()[1:]
     return n + 2 + int(np.flatnonzero(cliffs)[-1]) if cliffs.any() else n

@@ -20,12 +20,12 @@ class Column:
     kind: Literal["id", "label", "number", "count", "time", "auto"]
     given: str | int | None = None
     aliases: Sequence[str] = ()
-    prefer: Sequence[str] = ()
+    prefer: Sequence[str] | None = None
     parameter: str | None = None
     required: bool = True
 
     def spellings(self, key: str) -> set[str]:
-        names = [key, *self.aliases, *self.prefer] if self.given is None else [self.given]
+        names = [key, *self.aliases, *(self.prefer or ())] if self.given is None else [self.given]
         return {plain(name) for name in names}
 
     def find(self, key: str, header: Sequence[str]) -> int | None:
@@ -33,7 +33,7 @@ class Column:
         spellings = self.spellings(key)
         found = [i for i, name in enumerate(header) if plain(name) in spellings]
         if self.given is None:
-            preferred = {plain(name) for name in self.prefer or [key]}
+            preferred = {plain(name) for name in ([key] if self.prefer is None else self.prefer)}
             found = [i for i in found if plain(header[i]) in preferred] or found
         else:
             found = [i for i in found if header[i] == self.given] or found

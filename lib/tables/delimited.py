@@ -50,7 +50,9 @@ def open_delimited(
     def fetch(positions: Sequence[int]) -> list[pa.ChunkedArray]:
         if not mixed_line_ends:
             with suppress(duckdb.InvalidInputException):
-                return scan(path, start, positions)
+                columns = scan(path, start, positions)
+                if not _may_hide_rows(path, start + len(columns[0])):
+                    return columns
         # DuckDB's lenient mode would drop rows after a stray quote without a word.
         with tempfile.TemporaryDirectory() as folder:
             even = Path(folder, "even.csv")
@@ -72,6 +74,8 @@ def _even_rows(path: Path, separator: str, start: int, width: int) -> Iterator[l
         line = 0
         try:
             for row in islice(rows, start, None):
+                if rows.line_num > max(line, start) + 1 and _holds_rows(row, separator, width):
+                    raise csv.Error
                 line = rows.line_num
                 if any(row[width:]):
                     raise InputError(
@@ -84,6 +88,23 @@ def _even_rows(path: Path, separator: str, start: int, width: int) -> Iterator[l
             raise InputError(
                 f'Line {max(line, start) + 1:,} has a stray quote. Remove it, or write it "".'
             ) from None
+
+
+def _may_hide_rows(path: Path, n_rows: int) -> bool:
+    """Whether quotes could span lines. Reading to the end also finds a gzip file cut short."""
+
+    def blocks() -> Iterator[bytes]:
+        with (gzip.open if _zipped(path) else open)(path, "rb") as file:
+            yield from iter(lambda: file.read(1 << 20), b"")
+
+    quoted = any(b'"' in block for block in blocks())
+    return quoted and sum(block.count(b"\n") for block in blocks()) > n_rows
+
+
+def _holds_rows(row: list[str], separator: str, width: int) -> bool:
+    """Whether every line inside some quoted field is as wide as a row: two stray quotes did that."""
+    inner = ([line.count(separator) for line in cell.split("\n")[1:-1] if line] for cell in row)
+    return any(set(counts) == {width - 1} for counts in inner)
 
 
 def _zipped(path: Path) -> bool:

@@ -16,6 +16,7 @@ from lib.tables.layout import SAMPLE_LINES, find_header
 from lib.tables.sheet import Sheet, literal
 
 Source = str | os.PathLike[str] | pd.DataFrame
+BLANK_BYTES = 5  # a byte-order mark and a line end: a day without rows
 MAX_GIGABYTES = 20
 MAX_WORKBOOK_MEGABYTES = 100
 
@@ -30,7 +31,7 @@ def find_files(source: str | os.PathLike[str]) -> list[Path]:
         raise InputError(f"No file matches {os.fspath(source)!r}.")
     if sum(path.stat().st_size for path in paths) > MAX_GIGABYTES * 1e9:
         raise InputError(f"The input is over the limit of {MAX_GIGABYTES} GB. Export less of it.")
-    return [path for path in paths if path.stat().st_size] or paths[:1]
+    return [path for path in paths if path.stat().st_size > BLANK_BYTES] or paths[:1]
 
 
 def open_sheet(
@@ -102,7 +103,10 @@ def _workbook(path: Path, wanted: Set[str]) -> Sheet:
     if path.stat().st_size > MAX_WORKBOOK_MEGABYTES * 1e6:
         raise InputError(f"It is over the {MAX_WORKBOOK_MEGABYTES} MB limit for xlsx. Use CSV.")
     sheets = {}
-    book = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, engine="openpyxl")
+    try:
+        book = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, engine="openpyxl")
+    except KeyError:
+        raise InputError("It is not a workbook.") from None
     for name, cells in book.items():
         if not cells.empty:
             header, start = find_header(cells.head(SAMPLE_LINES).to_numpy().tolist(), wanted)

@@ -9,7 +9,10 @@ from lib.tables.columns import plain
 
 SAMPLE_LINES = 100
 SEPARATORS = ",;\t|"
-_VALUE = re.compile(r"[-+]?\d[\d\s.,:/TZ+\-]*(UTC|[AP]M)?", re.IGNORECASE)
+_VALUE = re.compile(
+    r"[-+]?\d[\d\s.,:/TZ+\-]*(UTC|[AP]M)?|(\d\d?[ -][a-z]{3,9}|[a-z]{3,9} \d\d?),?[ -]\d\d.*",
+    re.IGNORECASE,
+)
 Rows = Sequence[Sequence[str]]
 
 

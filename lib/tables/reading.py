@@ -3,6 +3,7 @@
 import csv
 import re
 import zipfile
+import zlib
 import zoneinfo
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -16,14 +17,22 @@ import pyarrow as pa
 
 from lib.errors import InputError, suggest
 from lib.tables import values
-from lib.tables.columns import Column
+from lib.tables.columns import Column, plain
 from lib.tables.files import Source, find_files, open_sheet
 from lib.tables.sheet import connect
 from lib.tables.times import times
 
 MAX_ROWS = 100_000_000
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
-_UNREADABLE = (duckdb.Error, pa.ArrowException, csv.Error, zipfile.BadZipFile, OSError, EOFError)
+_UNREADABLE = (
+    duckdb.Error,
+    pa.ArrowException,
+    csv.Error,
+    zipfile.BadZipFile,
+    zlib.error,
+    OSError,
+    EOFError,
+)
 
 
 def read_table(
@@ -93,11 +102,16 @@ def _fetch(
                 sheets.append((label, open_sheet(database, part, wanted, max_rows + 1)))
         if sum(sheet.least_rows for _, sheet in sheets) > max_rows:
             raise too_long
-        n_rows = 0
+        headers = {frozenset(map(plain, sheet.header)) for _, sheet in sheets}
+        n_rows, names = 0, dict[str, str]()
         for label, sheet in sheets:
             with _blaming(label):
                 found = {key: column.find(key, sheet.header) for key, column in columns.items()}
                 positions = {key: i for key, i in found.items() if i is not None}
+                for key, i in positions.items():
+                    _require_same(
+                        key, names.setdefault(key, sheet.header[i]), sheet.header[i], headers
+                    )
                 fetched = sheet.fetch(list(positions.values()))
             for key, cells in zip(positions, fetched, strict=True):
                 pieces[key].append(cells)
@@ -105,8 +119,16 @@ def _fetch(
                 raise too_long
     if partial := [key for key, found in pieces.items() if 0 < len(found) < len(sheets)]:
         raise InputError(f"Only some of the files have the {partial[0]} column.")
-    names = {key: sheet.header[i] for key, i in positions.items()}
     return {key: _join(pieces[key]) for key in names}, names, sheet.separator == ";"
+
+
+def _require_same(key: str, first: str, later: str, headers: set[frozenset[str]]) -> None:
+    """Two names may spell one column, unless some file has both."""
+    both = {plain(first), plain(later)}
+    if len(both) > 1 and any(both <= header for header in headers):
+        raise InputError(
+            f"its {key} would be {later!r}, but an earlier file's is {first!r}. Name one."
+        )
 
 
 def _join(pieces: list[pa.ChunkedArray]) -> pa.ChunkedArray:

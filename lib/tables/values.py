@@ -72,7 +72,9 @@ def numbers(cells: pa.ChunkedArray, *, whole: bool = False, european: bool = Fal
     if not valid:
         code = min(unread, key=lambda bad: bad.sum()).argmax()
         row = (exact.codes == code).argmax() + 1
-        raise InputError(f"{exact.categories[code]!r} in data row {row:,} is not a number.")
+        raise InputError(
+            f"{exact.categories[code]!r} in data row {row:,} is not a number. Correct it."
+        )
     if whole:
         valid = [reading for reading in valid if not (reading.dropna() % 1).any()] or valid
     differing = text[text.notna() & (valid[0] != valid[-1])]

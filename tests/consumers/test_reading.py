@@ -73,6 +73,7 @@ def test_every_row_set_aside_is_counted_once():
     [
         ([0] * 3000, 3000),
         ([START - DAY // 2, START - 2 * DAY, START - 3 * DAY], 3),
+        ([START + 12 * DAY], 1),
         ([START + 9 * DAY + 60], 0),  # the export was cut just after midnight
         (START + (9 + np.random.default_rng(0).exponential(1.5, 1000)) * DAY, 0),  # traffic fades
         (START + np.linspace(60, 63, 2000) * DAY, 0),  # a second export, weeks later

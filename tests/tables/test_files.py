@@ -158,3 +158,25 @@ def test_limits_missing_files_and_wrong_formats_are_refused(tmp_path):
     for name in ("a.parquet", "a.xlsx", "a.jsonl", "a.csv.gz"):
         with pytest.raises(InputError, match=f"{name} cannot be read"):
             read(tmp_path, CLEAN, name=name)
+
+
+def test_a_damaged_file_is_refused_rather_than_read_in_part(tmp_path):
+    rows = [f"offer {i},{i * 7919},1\n" for i in range(100_000)]
+    zipped = gzip.compress((CLEAN + "".join(rows)).encode())
+    for cut in (len(zipped) // 2, len(zipped) // 2 + 20_000, len(zipped) - 4):
+        with pytest.raises(InputError, match="cannot be read"):
+            read(tmp_path, zipped[:cut], name="cut.csv.gz")
+    with pytest.raises(InputError, match="Line 5 has a stray quote"):
+        read(tmp_path, CLEAN + '"big tv,9,1\n' + "".join(rows[:500]) + 'tv 55",9,1\n')
+
+
+def test_a_first_row_with_a_written_date_is_not_a_header(tmp_path):
+    text = "ab,13 Oct 2024 10:00\ncd,14 Oct 2024 10:00\n"
+    assert read(tmp_path, text, {"user": Column("id", 0)}) == {"user": ["ab", "cd"]}
+
+
+def test_files_of_a_glob_must_agree_on_the_column(tmp_path):
+    (tmp_path / "1.csv").write_text("user_id,n\nu,1\n")
+    (tmp_path / "2.csv").write_text("user_id,user\nu,other\n")
+    with pytest.raises(InputError, match="would be 'user', but an earlier file's is 'user_id'"):
+        read_table(tmp_path / "*.csv", {"user": Column("id", aliases=["user_id"])})

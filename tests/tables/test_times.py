@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -100,3 +101,18 @@ def test_an_odd_unreadable_time_is_blank_but_a_column_of_them_is_refused():
 def test_an_unknown_time_zone_gets_the_nearest():
     with pytest.raises(InputError, match="Europe/Berlin"):
         read(SECONDS, timezone="Europe/Berln")
+
+
+def test_an_abbreviation_is_read_only_as_one_of_the_time_zones_own():
+    cells = ["2019-10-01 01:00:00 BST", "2019-12-02 09:30:00 GMT"]
+    assert read(cells, timezone="Europe/London") == [INSTANTS[0], INSTANTS[2]]
+    with pytest.raises(InputError, match="BST is not a zone of UTC. Set timezone"):
+        read(cells)
+
+
+def test_placeholders_settle_nothing():
+    assert read([20191001] * 3 + [0] * 3) == [INSTANTS[0]] * 3 + [pd.NaT] * 3
+    assert read([201910010000]) == read([2019100100]) == [INSTANTS[0]]
+    assert read(np.array(["9999-12-31T23:59:59"], "M8[s]"), timezone=ZONE) == [pd.NaT]
+    with pytest.raises(InputError, match="day or the month"):
+        read(["01/10/2024", "02/10/2024", "12/30/1899"])
