@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any, Literal
 
 import matplotlib as mpl
-from matplotlib import font_manager, ticker
+from matplotlib import font_manager, rcsetup, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from noto_cjk_sans_otc import FONT_PATH
@@ -53,7 +53,7 @@ mpl.rcParams.update(
         "figure.titleweight": "bold",
         "axes.titlesize": 10.5,
         "axes.titlelocation": "left",
-        "axes.prop_cycle": mpl.cycler(color=PALETTE),
+        "axes.prop_cycle": rcsetup.cycler(color=PALETTE),
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.edgecolor": GREY,

@@ -11,23 +11,3 @@ from lib.agents.simulation import Run, apply, explore
 from lib.agents.sugarscape import Sugarscape
 from lib.agents.training import train
 from lib.agents.world import World
-
-__all__ = [
-    "Iterations",
-    "Policy",
-    "Run",
-    "Sugarscape",
-    "World",
-    "agreement",
-    "apply",
-    "compare",
-    "explore",
-    "gains",
-    "gini",
-    "iterate",
-    "over_seeds",
-    "quality",
-    "summarise",
-    "train",
-    "with_interval",
-]

@@ -9,28 +9,3 @@ from lib.bandits.offpolicy import evaluate_log
 from lib.bandits.policy import Policy
 from lib.bandits.world import World
 from lib.bandits.yardsticks import bayes_regret, delay_table, lai_robbins
-
-__all__ = [
-    "POLICIES",
-    "STANDARD",
-    "Comparison",
-    "Policy",
-    "World",
-    "backtest",
-    "bayes_regret",
-    "compare",
-    "delay_table",
-    "evaluate_log",
-    "lai_robbins",
-    "read_log",
-    "read_offers",
-    "read_split",
-    "read_tests",
-    "resolve",
-    "simulate_log",
-    "simulate_tests",
-    "stride_for",
-    "tomorrow",
-    "weak_prior",
-    "world_of",
-]

@@ -6,18 +6,3 @@ from lib.causal.estimators import Effects, estimate
 from lib.causal.graph_text import parse_graph
 from lib.causal.graphs import adjustment_set, cut, open_path
 from lib.causal.question import answer
-
-__all__ = [
-    "Answer",
-    "Effects",
-    "adjusted_difference",
-    "adjustment_set",
-    "answer",
-    "chance",
-    "cut",
-    "estimate",
-    "joint",
-    "open_path",
-    "parse_graph",
-    "sample",
-]

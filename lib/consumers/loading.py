@@ -1,6 +1,7 @@
 """From a notebook's data parameters to a log."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,9 @@ import pandas as pd
 
 from lib.consumers import journey, shop
 from lib.consumers.log import DAY, Log
-from lib.consumers.reading import describe_reading, find_action, read_events
+from lib.consumers.reading import ORDER_NAMES, describe_reading, find_action, read_events
 from lib.errors import InputError, suggest
+from lib.tables.values import fold
 
 SIMULATED, JOURNEY = "the simulated shop", "Complete Journey"
 
@@ -56,12 +58,9 @@ def load_log(
     for missing in sorted(set(named) - set(table)):
         known = table.columns.drop(["user", "time", "action"])
         raise InputError(f"There is no attribute {missing!r} in {name}. {suggest(missing, known)}")
-    try:
-        order = find_action(table, order_action)
-    except InputError:
-        if needs_orders:
-            raise
-        order = order_action or "order"
+    order = find_action(table, order_action) if needs_orders else _any_order(table, order_action)
+    if order not in table["action"].cat.categories:
+        notes.append(f"No event is {order!r}. If orders have another name, set order_action.")
     if _as_list(order_items):
         table, order = _mark_items(table, order, [*map(str, _as_list(order_items))], needs_orders)
     notes.append(f"The action to predict is {order!r}.")
@@ -72,6 +71,14 @@ def load_log(
 def default_horizon(log: Log) -> float:
     """The paper's seven days, but the visit itself where every visit is a purchase."""
     return 0.0 if log.name == JOURNEY else 7.0
+
+
+def _any_order(events: pd.DataFrame, name: str | None) -> str:
+    """A log to be scored may have no orders, or another of the usual names for them."""
+    for candidate in (name, None) if name and fold(name) in ORDER_NAMES else (name,):
+        with suppress(InputError):
+            return find_action(events, candidate)
+    return name or ORDER_NAMES[0]
 
 
 def _mark_items(

@@ -3,5 +3,3 @@
 from lib.tables.columns import Column
 from lib.tables.files import Source
 from lib.tables.reading import column_names, read_table
-
-__all__ = ["Column", "Source", "column_names", "read_table"]

@@ -15,13 +15,13 @@ from lib.reports.catalogue import find_notebooks
 def timings():
     for notebook in find_notebooks([]):
         with tempfile.TemporaryDirectory() as scratch:
-            cache = Path(scratch, "cache")
+            cache = Path(scratch)
             command = [
                 Path(sys.executable).with_name("choicelab"),
                 "run",
                 notebook,
                 "--out",
-                scratch,
+                "reports/runs/bench",
             ]
             environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
             run = partial(subprocess.run, command, env=environment, check=True, capture_output=True)

@@ -3,16 +3,3 @@
 from lib.agents.plots.games import contributions, player_means
 from lib.agents.plots.maps import animation, landscape, rating_maps, snapshots
 from lib.agents.plots.results import crowds, side_by_side, trends, wealth
-
-__all__ = [
-    "animation",
-    "contributions",
-    "crowds",
-    "landscape",
-    "player_means",
-    "rating_maps",
-    "side_by_side",
-    "snapshots",
-    "trends",
-    "wealth",
-]

@@ -10,17 +10,3 @@ from lib.agents.public_goods.models import (
     supervised,
 )
 from lib.agents.public_goods.people import half_means, read_contributions
-
-__all__ = [
-    "ALL_MOTIVES",
-    "PublicGoods",
-    "conditional_cooperator",
-    "habits",
-    "half_means",
-    "period_means",
-    "play",
-    "read_contributions",
-    "rmse",
-    "social",
-    "supervised",
-]

@@ -3,14 +3,3 @@
 from lib.bandits.plots.learning import explore_exploit, propensities, regret_curves
 from lib.bandits.plots.practice import estimates, offer_rates, scenario_map
 from lib.bandits.plots.ranking import gains, ranking
-
-__all__ = [
-    "estimates",
-    "explore_exploit",
-    "gains",
-    "offer_rates",
-    "propensities",
-    "ranking",
-    "regret_curves",
-    "scenario_map",
-]

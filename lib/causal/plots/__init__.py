@@ -9,14 +9,3 @@ from lib.causal.plots.effects import (
     surrogate_bias,
 )
 from lib.causal.plots.graphs import graphs, question
-
-__all__ = [
-    "attribution_and_effect",
-    "balance",
-    "estimates",
-    "graphs",
-    "overlap",
-    "question",
-    "sensitivity",
-    "surrogate_bias",
-]

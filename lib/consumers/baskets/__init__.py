@@ -3,17 +3,11 @@
 Nothing here imports torch until `fit` runs. Figures are in `lib.consumers.plots`.
 """
 
-from lib.consumers.baskets.baselines import frequency as frequency
-from lib.consumers.baskets.baselines import pair_series as pair_series
-from lib.consumers.baskets.choice import expected_f1 as expected_f1
-from lib.consumers.baskets.features import Inputs as Inputs
-from lib.consumers.baskets.history import History as History
-from lib.consumers.baskets.models import MODELS as MODELS
-from lib.consumers.baskets.models import Models as Models
-from lib.consumers.baskets.models import fit as fit
-from lib.consumers.baskets.orders import load_purchases as load_purchases
-from lib.consumers.baskets.outcomes import Backtest as Backtest
-from lib.consumers.baskets.outcomes import backtest as backtest
-from lib.consumers.baskets.outcomes import next_purchases as next_purchases
-from lib.consumers.baskets.periods import Periods as Periods
-from lib.consumers.baskets.periods import split_periods as split_periods
+from lib.consumers.baskets.baselines import frequency, pair_series
+from lib.consumers.baskets.choice import expected_f1
+from lib.consumers.baskets.features import Inputs
+from lib.consumers.baskets.history import History
+from lib.consumers.baskets.models import MODELS, Models, fit
+from lib.consumers.baskets.orders import load_purchases
+from lib.consumers.baskets.outcomes import Backtest, backtest, next_purchases
+from lib.consumers.baskets.periods import Periods, split_periods

@@ -125,3 +125,11 @@ def test_a_saved_scorer_opens_whole_and_other_files_are_refused(log, split, scor
     np.savez(path, header=json.dumps({"format_version": 99}))
     with pytest.raises(InputError, match="format version 99"):
         scores.load(path)
+
+
+def test_a_log_to_be_scored_finds_its_orders_under_another_usual_name_or_says_it_has_none(events):
+    renamed = events.assign(action=events["action"].astype(str).replace("order", "Purchase"))
+    assert consumers.load_log(renamed, order_action="order", needs_orders=False).order == "Purchase"
+    other = consumers.load_log(renamed, order_action="subscribe", needs_orders=False)
+    assert other.order == "subscribe"
+    assert "No event is 'subscribe'" in " ".join(other.notes)

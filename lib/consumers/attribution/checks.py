@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from lib.consumers.attribution import Attribution, describe_events
-from lib.consumers.attribution_edits import Edit, history_lengths, predict_edits, recent
+from lib.consumers.attribution.edits import Edit, history_lengths, predict_edits, recent
+from lib.consumers.attribution.shapley import Attribution, describe_events
 from lib.consumers.examples import Examples
 from lib.consumers.models import Model
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from lib.consumers.attribution_edits import Edit, history_lengths, predict_edits, recent
+from lib.consumers.attribution.edits import Edit, history_lengths, predict_edits, recent
 from lib.consumers.examples import Examples, examples_at
 from lib.consumers.log import DAY, Log
 from lib.consumers.models import Model

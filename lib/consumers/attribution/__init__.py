@@ -1,0 +1,1 @@
+"""Contributions of events to a prediction, and the checks on them."""
