@@ -21,7 +21,7 @@ test: env
 	$(BIN)/pytest -q --nbval-lax --nbval-current-env notebooks
 
 lab: env
-	$(BIN)/jupyter-lab notebooks
+	$(BIN)/jupyter-lab notebooks $(if $(filter 0,$(shell id -u)),--allow-root) $(OPTIONS)
 
 bench: env
 	$(BIN)/python -m pip install -q -e ".[bench]"

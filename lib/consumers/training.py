@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ from lib.progress import progress
 
 Batch = tuple[Any, ...]
 Loss = Callable[[Any, Batch], Tensor]
+# torch has one random stream per process, and a Dask worker may run several tasks on threads.
+_torch_in_use = threading.RLock()
 
 
 def binary_losses(network: nn.Module, batch: Batch) -> Tensor:
@@ -67,16 +70,16 @@ def train_network(
 @contextmanager
 def reproducible(seed: int) -> Iterator[None]:
     """Seed torch and hold it to one thread, then put both back."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)  # vanishing gradients are otherwise very slow to multiply
-    try:
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
+    with _torch_in_use, torch.random.fork_rng(devices=[]):
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        torch.set_flush_denormal(True)  # vanishing gradients are otherwise very slow to multiply
+        torch.manual_seed(seed)
+        try:
             yield
-    finally:
-        torch.set_flush_denormal(False)
-        torch.set_num_threads(threads)
+        finally:
+            torch.set_flush_denormal(False)
+            torch.set_num_threads(threads)
 
 
 class _Task(pl.LightningModule):

@@ -55,7 +55,7 @@ class Vocabulary:
         clock = log.local(examples.time)
         groups = [(clock.hour.to_numpy() * self.hour_blocks // 24, self.hour_blocks)]
         if self.weekdays:
-            groups.append((clock.weekday.to_numpy(), 7))
+            groups.append((clock.day_of_week.to_numpy(), 7))
         for name, known in self.attributes.items():
             if name not in log.attributes:
                 raise InputError(f"The model was trained with {name!r}. Add it to attributes.")

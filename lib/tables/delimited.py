@@ -102,7 +102,7 @@ def _may_hide_rows(path: Path, n_rows: int) -> bool:
 
 
 def _holds_rows(row: list[str], separator: str, width: int) -> bool:
-    """Whether every line inside some quoted field is as wide as a row: two stray quotes did that."""
+    """Whether the lines inside a quoted field are whole rows, caught between stray quotes."""
     inner = ([line.count(separator) for line in cell.split("\n")[1:-1] if line] for cell in row)
     return any(set(counts) == {width - 1} for counts in inner)
 

@@ -89,11 +89,11 @@ def _json(database: duckdb.DuckDBPyConnection, file: str, limit: int) -> Sheet:
     def fetch(positions: Sequence[int]) -> list[pa.ChunkedArray]:
         fields = ", ".join(literal(pointers[i]) for i in positions)
         # Decimals are quoted before parsing, or the ids 1.10 and 1.1 would become one float.
-        query = rf"""
+        line = r"""regexp_replace(json, '([^\\]":\s*)(-?\d+\.[\deE+-]+)', '\1"\2"', 'g')"""
+        query = f"""
             SELECT {", ".join(f"cells[{i + 1}]" for i in range(len(positions)))} FROM (
-                SELECT json_extract_string(
-                    regexp_replace(json, '([^\\]":\s*)(-?\d+\.[\deE+-]+)', '\1"\2"', 'g'), [{fields}]
-                ) AS cells FROM read_json_objects({literal(file)}, format = 'auto') LIMIT {limit})"""
+                SELECT json_extract_string({line}, [{fields}]) AS cells
+                FROM read_json_objects({literal(file)}, format = 'auto') LIMIT {limit})"""
         return database.sql(query).to_arrow_table().columns
 
     return Sheet([".".join(path) for path in paths], fetch)

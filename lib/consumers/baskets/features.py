@@ -128,7 +128,7 @@ def _market(past: History, group: Groups, decay: np.ndarray) -> Columns:
 
 def _time(past: History, n: int) -> Columns:
     coming = past.start + pd.to_timedelta(past.today + np.arange(past.period_days), "D")
-    phases = {"month": (coming.day - 4) / 30.44, "week": coming.dayofweek / 7}
+    phases = {"month": (coming.day - 4) / 30.44, "week": coming.day_of_week / 7}
     return {
         f"{name}_{wave.__name__}": np.full(n, wave(2 * np.pi * phase.to_numpy()).mean(), np.float32)
         for name, phase in phases.items()
