@@ -110,6 +110,7 @@ def _drop_heading(blocks: list[Block], heading: str) -> bool:
     """If the latest prose ends in this heading, drop it: the page shows that part elsewhere."""
     latest = next((block for block in reversed(blocks) if block.prose), Block())
     latest.prose, dropped = re.subn(rf'<h2 id="{heading}">.*</h2>\s*$', "", latest.prose)
+    blocks[1:] = [block for block in blocks[1:] if block.prose or block.code]
     return bool(dropped)
 
 
