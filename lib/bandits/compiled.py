@@ -7,11 +7,10 @@ point is cached under a name that carries a digest of this whole package.
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType
 from typing import Any
 
 import numba
-import numpy as np
 from numba.extending import intrinsic
 
 # A check for division by zero would stop loops from vectorising. "contract" fuses a × b + c.
@@ -48,30 +47,3 @@ def stamped(function: Any, identity: str = "", **bindings: Any) -> Any:
 def entry_point(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls: cached on disk, and free to run on threads."""
     return numba.njit(stamped(function), nogil=True, cache=True, **OPTIONS)
-
-
-def identity(value: Any, names: tuple[str, ...] = (), within: tuple[Any, ...] = ()) -> str:
-    """Spell out all that numba would freeze into a function: its code and what that refers to."""
-    value = getattr(value, "py_func", value)
-    if any(value is outer for outer in within):
-        return ""
-    parts: list[Any]
-    if isinstance(value, FunctionType):
-        names = _names(value.__code__)
-        parts = [value.__code__, value.__defaults__, *map(value.__globals__.get, names)]
-        parts += [cell.cell_contents for cell in value.__closure__ or ()]
-    elif isinstance(value, CodeType):
-        parts = [value.co_code, value.co_names, value.co_varnames, *value.co_consts]
-    elif isinstance(value, ModuleType):
-        is_library = value.__name__.partition(".")[0] in ("math", "numpy")
-        parts = [value.__name__, *([] if is_library else map(vars(value).get, names))]
-    elif isinstance(value, tuple):
-        parts = list(value)
-    else:
-        return repr(value.tolist() if isinstance(value, np.ndarray) else value)
-    return f"({','.join(identity(part, names, (*within, value)) for part in parts)})"
-
-
-def _names(code: CodeType) -> tuple[str, ...]:
-    inner = (_names(const) for const in code.co_consts if isinstance(const, CodeType))
-    return sum(inner, code.co_names)

@@ -22,10 +22,11 @@ from lib.bandits.beliefs import (
     moments,
     posterior,
 )
-from lib.bandits.compiled import OPTIONS, identity, inline, stamped
+from lib.bandits.compiled import OPTIONS, inline, stamped
 from lib.bandits.draws import COIN, NOISE, child, uniform
 from lib.bandits.sampling import ROOM, draw_samples
 from lib.errors import InputError, suggest
+from lib.fingerprint import fingerprint
 
 # What a scoring function can ask for by naming an argument. docs/bandits.md explains each.
 INPUTS = (
@@ -128,7 +129,7 @@ class Chooser:
         self.positions = [[*INPUTS, *settings].index(name) for name in self.asked]
         # Settings arrive at run time, so that trying other values compiles nothing.
         self.settings = np.array([*settings.values(), *[0.0] * (MAX_SETTINGS - len(settings))])
-        self.key = identity(self.function)
+        self.key = fingerprint(self.function)
 
     def compiled(self) -> Any:
         """The C function, from memory, from disk or compiled now."""
