@@ -7,12 +7,12 @@ from lib.consumers.attribution.checks import DECOY, deletion_test, sequence_effe
 from lib.consumers.attribution.shapley import Attribution, attribute, hold_out, next_visit
 from lib.consumers.attribution.trial import shop_trial
 from lib.consumers.comparison import Comparison, compare, learning_curve
-from lib.consumers.examples import Examples, examples_at, visit_examples
-from lib.consumers.loading import default_horizon, load_log
-from lib.consumers.log import DAY, Log
+from lib.consumers.data.examples import Examples, examples_at, visit_examples
+from lib.consumers.data.loading import default_horizon, load_log
+from lib.consumers.data.log import DAY, Log
+from lib.consumers.data.reading import read_events
+from lib.consumers.data.shop import SHOP_ACTIONS, simulate_shop
+from lib.consumers.data.splits import Split, describe_splits, time_splits
 from lib.consumers.metrics import Evaluation, calibration, evaluate
 from lib.consumers.models import MODELS, Model, make_model
-from lib.consumers.reading import read_events
-from lib.consumers.shop import SHOP_ACTIONS, simulate_shop
-from lib.consumers.splits import Split, describe_splits, time_splits
 from lib.consumers.steps import average_steps, follow, liveliest

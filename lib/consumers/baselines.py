@@ -5,11 +5,11 @@ from scipy import sparse
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
-from lib.consumers.examples import Examples
+from lib.consumers.data.examples import Examples
+from lib.consumers.data.splits import tuning_masks
 from lib.consumers.features import bucketed, history_features
 from lib.consumers.metrics import log_losses
 from lib.consumers.models import Model, Weights
-from lib.consumers.splits import tuning_masks
 
 
 class BaseRate(Model):

@@ -5,10 +5,10 @@ import numpy as np
 from scipy.special import logit
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from lib.consumers.examples import Examples
+from lib.consumers.data.examples import Examples
+from lib.consumers.data.splits import tuning_masks
 from lib.consumers.features import history_features
 from lib.consumers.models import Model, Weights
-from lib.consumers.splits import tuning_masks
 
 NODE_FIELDS = ("is_leaf", "value", "feature_idx", "num_threshold", "left", "right")
 

@@ -4,8 +4,8 @@ import numba
 import numpy as np
 from scipy import sparse
 
-from lib.consumers.examples import Examples
-from lib.consumers.log import DAY, HOUR, SESSION_GAP
+from lib.consumers.data.examples import Examples
+from lib.consumers.data.log import DAY, HOUR, SESSION_GAP
 from lib.consumers.vocabulary import Vocabulary
 
 WINDOWS = (DAY, 7 * DAY, 30 * DAY)

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
-from lib.consumers.examples import Examples
-from lib.consumers.splits import require_trainable
+from lib.consumers.data.examples import Examples
+from lib.consumers.data.splits import require_trainable
 from lib.consumers.vocabulary import Vocabulary
 from lib.errors import InputError, suggest
 

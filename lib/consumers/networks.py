@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from lib.consumers.examples import Examples
+from lib.consumers.data.examples import Examples
 from lib.consumers.models import Model, Weights
 from lib.consumers.passes import Batches
 from lib.consumers.training import reproducible

@@ -8,11 +8,11 @@ import torch
 from scipy.special import logit
 from torch import Tensor, nn
 
-from lib.consumers.examples import Examples
-from lib.consumers.log import SECOND, Log
+from lib.consumers.data.examples import Examples
+from lib.consumers.data.log import SECOND, Log
+from lib.consumers.data.splits import consumer_folds
 from lib.consumers.networks import Recurrent
 from lib.consumers.passes import Batches, Passes, plan_passes, window_starts
-from lib.consumers.splits import consumer_folds
 from lib.consumers.streams import PRESENT, Stream, pool
 from lib.consumers.training import Batch, train_network
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from lib.consumers.examples import Examples
+from lib.consumers.data.examples import Examples
 
 
 def follow(model: Any, examples: Examples, n_consumers: int = 500, seed: int = 0) -> pd.DataFrame:

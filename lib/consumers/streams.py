@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from lib.consumers.examples import Examples
+from lib.consumers.data.examples import Examples
 from lib.consumers.passes import Passes
 
 PRESENT, COUNTED, LATEST = range(3)  # the views that `pool` gives

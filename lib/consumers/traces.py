@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from lib.consumers.examples import Examples
+from lib.consumers.data.examples import Examples
 from lib.consumers.paper_rnn import N_CELLS, PaperRNN
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lib.consumers.examples import Examples
-from lib.consumers.log import DAY, Log
+from lib.consumers.data.examples import Examples
+from lib.consumers.data.log import DAY, Log
 from lib.errors import InputError
 from lib.tables.values import fold
 

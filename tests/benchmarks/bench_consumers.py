@@ -21,9 +21,9 @@ from baseline_consumers import padded_lightning, pandas_features
 from harness import Race, timed
 
 from lib import consumers
+from lib.consumers.data.splits import consumer_folds
 from lib.consumers.features import history_features
 from lib.consumers.metrics import log_losses
-from lib.consumers.splits import consumer_folds
 from lib.consumers.vocabulary import Vocabulary
 
 EVENTS_PER_CONSUMER = 53.2

@@ -6,10 +6,10 @@ import pytest
 
 from lib import consumers
 from lib.consumers import DAY, Log
-from lib.consumers.examples import with_all_visits
+from lib.consumers.data.examples import with_all_visits
+from lib.consumers.data.log import HOUR, MINUTE
+from lib.consumers.data.splits import consumer_folds
 from lib.consumers.features import NEVER, history_features
-from lib.consumers.log import HOUR, MINUTE
-from lib.consumers.splits import consumer_folds
 from lib.consumers.vocabulary import Vocabulary
 from lib.errors import InputError
 

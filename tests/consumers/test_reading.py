@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lib.consumers.reading import describe_reading, find_action, read_events
+from lib.consumers.data.reading import describe_reading, find_action, read_events
 from lib.errors import InputError
 
 START, DAY = 1_600_041_600, 86_400

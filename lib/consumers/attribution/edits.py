@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lib import parallel
-from lib.consumers.examples import Examples
+from lib.consumers.data.examples import Examples
 from lib.consumers.models import Model
 
 MOST_EVENTS = 2000  # of one history, so that a bot cannot stall the run

@@ -7,10 +7,10 @@ import pandas as pd
 from scipy import stats
 
 from lib.consumers.attribution.edits import Edit, history_lengths, predict_edits, recent
-from lib.consumers.examples import Examples, examples_at
-from lib.consumers.log import DAY, Log
+from lib.consumers.data.examples import Examples, examples_at
+from lib.consumers.data.log import DAY, Log
+from lib.consumers.data.splits import Split
 from lib.consumers.models import Model
-from lib.consumers.splits import Split
 from lib.errors import InputError, require_between
 
 MOST_SEPARATE = 200

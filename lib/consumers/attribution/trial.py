@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from lib.consumers.examples import Examples, examples_at
-from lib.consumers.log import DAY, Log
-from lib.consumers.shop import ENTRY, ORDER, simulate_shop
+from lib.consumers.data.examples import Examples, examples_at
+from lib.consumers.data.log import DAY, Log
+from lib.consumers.data.shop import ENTRY, ORDER, simulate_shop
 
 VISIT, DAYS, HORIZON_DAYS = 3, 49, 7
 

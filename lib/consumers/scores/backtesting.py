@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
-from lib.consumers.examples import Examples
+from lib.consumers.data.examples import Examples
 from lib.consumers.metrics import evaluate
 from lib.consumers.scores.scorer import Scorer
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from lib.consumers.examples import Examples, examples_at
-from lib.consumers.log import DAY, Log
-from lib.consumers.splits import Split
+from lib.consumers.data.examples import Examples, examples_at
+from lib.consumers.data.log import DAY, Log
+from lib.consumers.data.splits import Split
 from lib.errors import InputError, require_between
 
 MOST_SNAPSHOTS = 12

@@ -9,10 +9,10 @@ from scipy.special import expit, logit
 
 from lib import parallel
 from lib.consumers.comparison import compare
-from lib.consumers.examples import Examples, examples_at
-from lib.consumers.log import Log
+from lib.consumers.data.examples import Examples, examples_at
+from lib.consumers.data.log import Log
+from lib.consumers.data.splits import Split, consumer_folds, require_trainable
 from lib.consumers.models import MODELS, Model, make_model
-from lib.consumers.splits import Split, consumer_folds, require_trainable
 from lib.errors import InputError, require_between
 from lib.tables.values import fold
 

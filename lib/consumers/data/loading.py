@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from lib.consumers import journey, shop
-from lib.consumers.log import DAY, Log
-from lib.consumers.reading import ORDER_NAMES, describe_reading, find_action, read_events
+from lib.consumers.data import journey, shop
+from lib.consumers.data.log import DAY, Log
+from lib.consumers.data.reading import ORDER_NAMES, describe_reading, find_action, read_events
 from lib.errors import InputError, suggest
 from lib.tables.values import fold
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from lib.consumers.examples import UNKNOWN, Examples
-from lib.consumers.log import DAY
+from lib.consumers.data.examples import UNKNOWN, Examples
+from lib.consumers.data.log import DAY
 from lib.errors import InputError, require_between
 
 N_FOLDS = 5

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lib.consumers.log import DAY, LONG_AGO, SESSION_GAP, Log
+from lib.consumers.data.log import DAY, LONG_AGO, SESSION_GAP, Log
 from lib.errors import require_between
 
 UNKNOWN = -1

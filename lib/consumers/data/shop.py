@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from lib.consumers.log import DAY, HOUR, MINUTE
+from lib.consumers.data.log import DAY, HOUR, MINUTE
 from lib.errors import InputError, require_between, suggest
 
 # An action has `chances` to occur in a visit, each with log-odds base + slope × intent.
