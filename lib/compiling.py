@@ -1,20 +1,67 @@
-"""A digest of functions and all they refer to, for naming their compiled copies on disk.
+"""Keep numba's machine code on disk, and never run a stale or damaged copy.
 
-numba's own cache checks only the file that holds a function, not its callees or constants.
+numba's own cache checks only the file that holds a function, not its callees or constants. So an
+engine compiles a `renamed_copy` whose name carries the `fingerprint` of all that it refers to.
 """
 
 import dis
 import functools
 import hashlib
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+import numba
 import numpy as np
+from numba.core.errors import NumbaError
+
+
+def cached_jit(**options: Any) -> Callable[[Any], Any]:
+    """A decorator like `numba.njit(cache=True)` that also works without a usable cache.
+
+    Args:
+        options: Passed on to `numba.njit`.
+    """
+
+    def decorate(function: Any) -> Any:
+        try:
+            compiled = numba.njit(cache=True, **options)(function)
+        except RuntimeError:  # no folder can be written to
+            return numba.njit(**options)(function)
+        load_or_compile = compiled.compile
+
+        def compile_despite_damage(signature: Any) -> Any:
+            try:
+                return load_or_compile(signature)
+            except NumbaError:
+                raise
+            except Exception:  # unpickling a damaged file can raise anything
+                compiled.recompile()  # forgets what is on disk
+                return load_or_compile(signature)
+
+        compiled.compile = compile_despite_damage
+        return compiled
+
+    return decorate
+
+
+def renamed_copy(function: Any, suffix: str, **bindings: Any) -> Any:
+    """A copy of a function that numba caches apart from the original.
+
+    Args:
+        function: A plain Python function.
+        suffix: Added to the copy's name, usually a `fingerprint`.
+        bindings: Globals to add or replace in the copy.
+    """
+    scope = function.__globals__ | bindings if bindings else function.__globals__
+    copy = FunctionType(function.__code__, scope, None, function.__defaults__, function.__closure__)
+    copy.__qualname__ = f"{function.__name__}_{suffix}"
+    return copy
 
 
 def fingerprint(*functions: Any) -> str:
+    """A short digest that changes with these `functions`, their callees or their constants."""
     return hashlib.sha256(b"\0".join(_contents(functions, (), set()))).hexdigest()[:16]
 
 

@@ -2,15 +2,19 @@
 
 import difflib
 from collections.abc import Iterable
-from numbers import Real
+from numbers import Integral, Real
 
 
 class InputError(ValueError):
     """A parameter or file cannot be used. The message names the cause and what to change."""
 
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of the traceback, which would bury the message."""
+        return [f"{type(self).__name__}: {self}"]
+
 
 def suggest(name: object, valid: Iterable[object], most: int = 12) -> str:
-    """Say which of the valid names is nearest, and list the first few."""
+    """A sentence naming the `valid` name nearest to `name`, and listing up to `most` of them."""
     names = {str(option).casefold(): str(option) for option in valid}
     typed = str(name).casefold()
     begun = [option for option in names if typed and option.startswith(typed)]
@@ -21,6 +25,13 @@ def suggest(name: object, valid: Iterable[object], most: int = 12) -> str:
 
 
 def require_between(name: str, value: object, low: float, high: float) -> None:
-    """Refuse a setting outside its stated limits."""
+    """Refuse the setting called `name` unless its `value` lies from `low` to `high`."""
     if not isinstance(value, Real) or not low <= float(value) <= high:
         raise InputError(f"{name} must be between {low:,} and {high:,}, not {value!r}.")
+
+
+def require_whole(name: str, value: object, low: int, high: int) -> None:
+    """Refuse the setting called `name` unless its `value` is an integer from `low` to `high`."""
+    require_between(name, value, low, high)
+    if not isinstance(value, Integral):
+        raise InputError(f"{name} must be a whole number, not {value!r}.")

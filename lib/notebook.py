@@ -1,9 +1,12 @@
 """What a notebook shows and writes. Users' text stays text in all of it."""
 
 import html
+import inspect
 import re
+import textwrap
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from IPython.display import display
@@ -46,6 +49,18 @@ def table(frame: pd.DataFrame, formats: str | Mapping[str, str] = ",.3f") -> Non
     body = "".join(f"<tr>{row('td', values)}</tr>" for values in text.to_numpy())
     markup = f"<table><thead><tr>{row('th', text)}</tr></thead><tbody>{body}</tbody></table>"
     _show(markup, text.to_string(index=False))
+
+
+def show_source(*definitions: Any) -> None:
+    """Show the whole source of functions or classes, read from the live `definitions`."""
+    from pygments import highlight
+    from pygments.formatters import HtmlFormatter
+    from pygments.lexers import PythonLexer
+
+    plain = (getattr(definition, "py_func", definition) for definition in definitions)
+    source = "\n\n".join(textwrap.dedent(inspect.getsource(definition)) for definition in plain)
+    style = HtmlFormatter(style="friendly", noclasses=True, prestyles="padding:.6em;color:#1f2328")
+    _show(highlight(source, PythonLexer(), style), source)
 
 
 def save_tables(output_dir: str | Path | None, **tables: pd.DataFrame) -> None:

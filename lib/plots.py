@@ -113,6 +113,12 @@ def log_axis(axes: Axes, which: Literal["x", "y"] = "x") -> None:
     axis.set_minor_formatter(ticker.NullFormatter())
 
 
+def shorten(label: object, width: int = 40) -> str:
+    """The `label` in at most `width` characters. Its end stays, to tell similar ones apart."""
+    text, tail = " ".join(str(label).split()), width // 4
+    return text if len(text) <= width else f"{text[: width - tail - 1]}…{text[-tail:]}"
+
+
 def _wrapped(title: str, width: int) -> str:
     """Break a long title into lines of similar length."""
     n_lines = len(textwrap.wrap(title, width)) or 1

@@ -12,7 +12,7 @@ from typing import Any
 
 import numba
 
-from lib.fingerprint import fingerprint
+from lib.compiling import fingerprint
 
 _compiled: dict[str, Callable[..., Any]] = {}
 _lock = threading.Lock()

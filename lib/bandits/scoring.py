@@ -25,8 +25,8 @@ from lib.bandits.beliefs import (
 from lib.bandits.compiled import OPTIONS, inline, stamped
 from lib.bandits.draws import COIN, NOISE, child, uniform
 from lib.bandits.sampling import ROOM, draw_samples
+from lib.compiling import fingerprint
 from lib.errors import InputError, suggest
-from lib.fingerprint import fingerprint
 
 # What a scoring function can ask for by naming an argument. docs/bandits.md explains each.
 INPUTS = (
