@@ -8,7 +8,7 @@ import pandas as pd
 
 from lib import parallel
 from lib.consumers.data.splits import Split, require_trainable
-from lib.consumers.metrics import Evaluation, calibration, evaluate
+from lib.consumers.evaluation import Evaluation, calibration, evaluate
 from lib.consumers.models import MODELS, Model, make_model
 from lib.errors import InputError, require_between
 

@@ -22,9 +22,9 @@ from harness import Race, timed
 
 from lib import consumers
 from lib.consumers.data.splits import consumer_folds
-from lib.consumers.features import history_features
-from lib.consumers.metrics import log_losses
-from lib.consumers.vocabulary import Vocabulary
+from lib.consumers.evaluation import log_losses
+from lib.consumers.models.features import history_features
+from lib.consumers.models.vocabulary import Vocabulary
 
 EVENTS_PER_CONSUMER = 53.2
 

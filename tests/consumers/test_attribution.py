@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from lib import consumers
 from lib.consumers import plots
-from lib.consumers.attribution import edits as attribution_edits
+from lib.consumers.explain import edits as attribution_edits
 from lib.errors import InputError
 
 WORTH = {"view": 0.002, "cart": 0.03, "$5 off $20": -0.01, "order": 0.0}

@@ -9,8 +9,8 @@ from lib.consumers import DAY, Log
 from lib.consumers.data.examples import with_all_visits
 from lib.consumers.data.log import HOUR, MINUTE
 from lib.consumers.data.splits import consumer_folds
-from lib.consumers.features import NEVER, history_features
-from lib.consumers.vocabulary import Vocabulary
+from lib.consumers.models.features import NEVER, history_features
+from lib.consumers.models.vocabulary import Vocabulary
 from lib.errors import InputError
 
 GAPS = [0, 1, MINUTE, 30 * MINUTE, 30 * MINUTE + 1, 5 * HOUR, DAY, 2 * DAY, 7 * DAY]

@@ -4,7 +4,7 @@ from scipy.special import expit
 from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
 
 from lib import consumers
-from lib.consumers.metrics import METRICS, resample
+from lib.consumers.evaluation import METRICS, resample
 from lib.errors import InputError
 
 

@@ -13,9 +13,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from lib import consumers
 from lib.consumers import DAY, MODELS, Log
-from lib.consumers.boosting import as_arrays, boosted_logits
 from lib.consumers.data.log import MINUTE
 from lib.consumers.models import restore_model
+from lib.consumers.models.boosting import as_arrays, boosted_logits
 from lib.errors import InputError
 
 

@@ -7,7 +7,7 @@ import torch
 
 from lib import consumers
 from lib.consumers import Log, plots
-from lib.consumers.recurrence import Recurrence, Wiring
+from lib.consumers.models._engine.recurrence import Recurrence, Wiring
 from lib.consumers.training import reproducible, train_network
 
 

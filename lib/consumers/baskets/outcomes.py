@@ -11,7 +11,7 @@ from lib.consumers.baskets.choice import choose
 from lib.consumers.baskets.history import History
 from lib.consumers.baskets.models import MODELS, Models
 from lib.consumers.baskets.periods import Periods
-from lib.consumers.metrics import Evaluation, evaluate, resample
+from lib.consumers.evaluation import Evaluation, evaluate, resample
 
 TOP = 10
 

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.stats import binomtest
 
 from lib.consumers.data.examples import Examples
-from lib.consumers.metrics import evaluate
+from lib.consumers.evaluation import evaluate
 from lib.consumers.scores.scorer import Scorer
 
 RULE = "most recent first"

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from lib.consumers.attribution.edits import Edit, history_lengths, predict_edits, recent
-from lib.consumers.attribution.shapley import Attribution, describe_events
 from lib.consumers.data.examples import Examples
+from lib.consumers.explain.edits import Edit, history_lengths, predict_edits, recent
+from lib.consumers.explain.shapley import Attribution, describe_events
 from lib.consumers.models import Model
 
 SHARES = (0.05, 0.1, 0.2, 0.3, 0.5)

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from lib.consumers.data.examples import Examples
 from lib.consumers.data.log import SECOND, Log
 from lib.consumers.data.splits import consumer_folds
-from lib.consumers.networks import Recurrent
-from lib.consumers.passes import Batches, Passes, plan_passes, window_starts
-from lib.consumers.streams import PRESENT, Stream, pool
+from lib.consumers.models._engine.passes import Batches, Passes, plan_passes, window_starts
+from lib.consumers.models._engine.streams import PRESENT, Stream, pool
+from lib.consumers.models.networks import Recurrent
 from lib.consumers.training import Batch, train_network
 
 N_CELLS = 10

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from lib.consumers.data.examples import Examples
 from lib.consumers.data.log import DAY, HOUR, SESSION_GAP
-from lib.consumers.vocabulary import Vocabulary
+from lib.consumers.models.vocabulary import Vocabulary
 
 WINDOWS = (DAY, 7 * DAY, 30 * DAY)
 STATISTICS = ("ever", "last session", "last day", "last week", "last 30 days", "hours since")

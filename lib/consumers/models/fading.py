@@ -12,8 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lib.consumers.recurrence import Recurrence, Wiring
-from lib.consumers.streams import COUNTED, LATEST, PRESENT
+from lib.consumers.models._engine.recurrence import Recurrence, Wiring
+from lib.consumers.models._engine.streams import COUNTED, LATEST, PRESENT
 
 
 class Memory(NamedTuple):

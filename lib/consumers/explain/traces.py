@@ -5,7 +5,7 @@ import pandas as pd
 import torch
 
 from lib.consumers.data.examples import Examples
-from lib.consumers.paper_rnn import N_CELLS, PaperRNN
+from lib.consumers.models.paper_rnn import N_CELLS, PaperRNN
 
 
 def trace(model: PaperRNN, examples: Examples) -> pd.DataFrame:

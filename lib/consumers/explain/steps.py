@@ -11,7 +11,7 @@ from lib.consumers.data.examples import Examples
 
 def follow(model: Any, examples: Examples, n_consumers: int = 500, seed: int = 0) -> pd.DataFrame:
     """Trace `event_rnn` or `session_rnn` along the latest example of some random consumers."""
-    from lib.consumers.traces import trace
+    from lib.consumers.explain.traces import trace
 
     examples = examples[examples.stop > examples.first]
     latest = pd.Series(examples.time).groupby(examples.user).idxmax()

@@ -7,8 +7,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from lib.consumers.data.examples import Examples
 from lib.consumers.data.splits import tuning_masks
-from lib.consumers.features import history_features
-from lib.consumers.models import Model, Weights
+from lib.consumers.models.base import Model, Weights
+from lib.consumers.models.features import history_features
 
 NODE_FIELDS = ("is_leaf", "value", "feature_idx", "num_threshold", "left", "right")
 

@@ -7,9 +7,9 @@ from sklearn.linear_model import LogisticRegression
 
 from lib.consumers.data.examples import Examples
 from lib.consumers.data.splits import tuning_masks
-from lib.consumers.features import bucketed, history_features
-from lib.consumers.metrics import log_losses
-from lib.consumers.models import Model, Weights
+from lib.consumers.evaluation import log_losses
+from lib.consumers.models.base import Model, Weights
+from lib.consumers.models.features import bucketed, history_features
 
 
 class BaseRate(Model):

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from lib.consumers.attribution.edits import Edit, history_lengths, predict_edits, recent
 from lib.consumers.data.examples import Examples, examples_at
 from lib.consumers.data.log import DAY, Log
 from lib.consumers.data.splits import Split
+from lib.consumers.explain.edits import Edit, history_lengths, predict_edits, recent
 from lib.consumers.models import Model
 from lib.errors import InputError, require_between
 

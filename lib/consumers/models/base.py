@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from lib.consumers.data.examples import Examples
 from lib.consumers.data.splits import require_trainable
-from lib.consumers.vocabulary import Vocabulary
+from lib.consumers.models.vocabulary import Vocabulary
 from lib.errors import InputError, suggest
 
 Weights = dict[str, np.ndarray]
@@ -66,7 +66,7 @@ class Model(ABC):
 def make_model(name: str, seed: int = 0) -> Model:
     if name not in MODELS:
         raise InputError(f"There is no model {name!r}. {suggest(name, MODELS)}")
-    return pkgutil.resolve_name(f"lib.consumers.{MODELS[name]}")(seed)
+    return pkgutil.resolve_name(f"lib.consumers.models.{MODELS[name]}")(seed)
 
 
 def restore_model(settings: dict[str, Any], weights: Weights) -> Model:

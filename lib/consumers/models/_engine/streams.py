@@ -6,7 +6,7 @@ import numba
 import numpy as np
 
 from lib.consumers.data.examples import Examples
-from lib.consumers.passes import Passes
+from lib.consumers.models._engine.passes import Passes
 
 PRESENT, COUNTED, LATEST = range(3)  # the views that `pool` gives
 FADE = 0.7  # in the last view, each event outweighs the one before it by 1 / FADE

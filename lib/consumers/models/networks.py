@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from lib.consumers.data.examples import Examples
-from lib.consumers.models import Model, Weights
-from lib.consumers.passes import Batches
+from lib.consumers.models._engine.passes import Batches
+from lib.consumers.models.base import Model, Weights
 from lib.consumers.training import reproducible
 
 

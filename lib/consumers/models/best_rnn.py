@@ -12,10 +12,10 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from lib.consumers.data.examples import Examples, with_all_visits
 from lib.consumers.data.log import DAY
 from lib.consumers.data.splits import N_FOLDS, consumer_folds
-from lib.consumers.fading import FadingNetwork
-from lib.consumers.networks import Recurrent
-from lib.consumers.passes import Batches, Passes, plan_passes, window_starts
-from lib.consumers.streams import PRESENT, Stream, pool
+from lib.consumers.models._engine.passes import Batches, Passes, plan_passes, window_starts
+from lib.consumers.models._engine.streams import PRESENT, Stream, pool
+from lib.consumers.models.fading import FadingNetwork
+from lib.consumers.models.networks import Recurrent
 from lib.consumers.training import Batch, train_network
 
 MOST_SESSIONS = 500

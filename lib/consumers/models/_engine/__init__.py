@@ -1,0 +1,1 @@
+"""What makes the networks fast. Nothing here changes what they compute."""
