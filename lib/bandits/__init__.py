@@ -1,11 +1,11 @@
 """Which offer should a customer see? Bandit policies, compared in simulation and on real data."""
 
-from lib.bandits.archive import backtest, read_tests, simulate_tests
+from lib.bandits.archive import backtest, simulate_tests
+from lib.bandits.bounds import bayes_regret, delay_table, lai_robbins
 from lib.bandits.catalogue import POLICIES, STANDARD, resolve
 from lib.bandits.comparison import Comparison, compare, stride_for
 from lib.bandits.logs import read_log, read_split, simulate_log
-from lib.bandits.offers import read_offers, tomorrow, weak_prior, world_of
+from lib.bandits.offers import read_offers, read_tests, tomorrow, weak_prior, world_of
 from lib.bandits.offpolicy import evaluate_log
 from lib.bandits.policy import Policy
 from lib.bandits.world import World
-from lib.bandits.yardsticks import bayes_regret, delay_table, lai_robbins

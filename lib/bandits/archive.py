@@ -7,39 +7,18 @@ import numpy as np
 import pandas as pd
 
 from lib import parallel
-from lib.bandits.beliefs import LANES
+from lib.bandits._engine.beliefs import LANES
+from lib.bandits._engine.scoring import Chooser
+from lib.bandits._engine.tasks import Task, experiment_keys, rules_for, run
 from lib.bandits.catalogue import Policies, resolve
 from lib.bandits.comparison import MAX_EXPERIMENTS, MAX_SCORES, summarise
-from lib.bandits.experiments import Task, experiment_keys, rules_for, run
-from lib.bandits.offers import ColumnName, generator, read_counts, weak_prior
-from lib.bandits.scoring import Chooser
+from lib.bandits.offers import generator, read_tests, weak_prior
 from lib.bandits.shrinkage import draw_rates
-from lib.bandits.world import MAX_OFFERS, World, require_whole
-from lib.errors import InputError, require_between
-from lib.tables import Source
+from lib.bandits.world import World, require_whole
+from lib.errors import InputError
 
-MAX_TESTS = 50_000
 MAX_DECISIONS = 100_000  # in a longer test, each decision serves several impressions
 ENOUGH_DECISIONS = 3 * 10**8  # per policy; the archive is not gone through again after that many
-
-
-def read_tests(
-    source: Source,
-    test: ColumnName = None,
-    offer: ColumnName = None,
-    impressions: ColumnName = None,
-    clicks: ColumnName = None,
-) -> pd.DataFrame:
-    """Read test, offer, impressions and clicks. `attrs["set_aside"]` counts unusable tests."""
-    rows = read_counts(source, test=test, offer=offer, impressions=impressions, clicks=clicks)
-    shown = rows[rows["impressions"] > 0]
-    sizes = shown.groupby("test")["offer"].transform("size")
-    tests = shown[sizes > 1].reset_index(drop=True)
-    n_tests = tests["test"].nunique()
-    require_between("The number of tests that show two offers or more", n_tests, 2, MAX_TESTS)
-    require_between("The number of offers in a test", int(sizes.max()), 2, MAX_OFFERS)
-    tests.attrs["set_aside"] = rows["test"].nunique() - n_tests
-    return tests
 
 
 def simulate_tests(n_tests: int = 500, seed: int = 0) -> pd.DataFrame:

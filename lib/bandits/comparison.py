@@ -8,9 +8,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from lib import parallel
-from lib.bandits import experiments
+from lib.bandits._engine import tasks as experiments
+from lib.bandits._engine.scoring import Chooser
 from lib.bandits.catalogue import STANDARD, Policies, resolve
-from lib.bandits.scoring import Chooser
 from lib.bandits.world import MAX_EPISODES, World, beta_rows, require_whole
 from lib.errors import InputError
 

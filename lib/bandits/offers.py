@@ -7,11 +7,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from lib.bandits.shrinkage import draw_rates
-from lib.bandits.world import MAX_EPISODES, MAX_OFFERS, World, require_whole
-from lib.errors import InputError, require_between
+from lib.bandits.world import MAX_EPISODES, MAX_OFFERS, World
+from lib.errors import InputError, require_between, require_whole
 from lib.tables import Column, Source, read_table
 
 MAX_ROWS = 1_000_000
+MAX_TESTS = 50_000
 OFFER_NAMES = ("arm", "variant", "variation", "creative", "headline", "ad", "offer_id", "item_id")
 _COLUMNS = {
     "test": Column("id", aliases=("test_id", "experiment", "experiment_id")),
@@ -35,6 +36,25 @@ def read_offers(
     offers = read_counts(source, offer=offer, impressions=impressions, clicks=clicks)
     require_between("The number of offers in the table", len(offers), 2, MAX_OFFERS)
     return offers
+
+
+def read_tests(
+    source: Source,
+    test: ColumnName = None,
+    offer: ColumnName = None,
+    impressions: ColumnName = None,
+    clicks: ColumnName = None,
+) -> pd.DataFrame:
+    """Read test, offer, impressions and clicks. `attrs["set_aside"]` counts unusable tests."""
+    rows = read_counts(source, test=test, offer=offer, impressions=impressions, clicks=clicks)
+    shown = rows[rows["impressions"] > 0]
+    sizes = shown.groupby("test")["offer"].transform("size")
+    tests = shown[sizes > 1].reset_index(drop=True)
+    n_tests = tests["test"].nunique()
+    require_between("The number of tests that show two offers or more", n_tests, 2, MAX_TESTS)
+    require_between("The number of offers in a test", int(sizes.max()), 2, MAX_OFFERS)
+    tests.attrs["set_aside"] = rows["test"].nunique() - n_tests
+    return tests
 
 
 def read_counts(source: Source, **given: ColumnName) -> pd.DataFrame:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lib.bandits.compiled import inline
+from lib.bandits._engine.compiled import inline
 from lib.bandits.vectormath import exp, log, log_single, single
 
 TIE = 1e-12  # times noise, it breaks ties at random and changes no other ranking

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
-from lib.bandits.scoring import settings_of
+from lib.bandits._engine.scoring import settings_of
 from lib.bandits.world import MAX_EPISODES, require_whole
 from lib.errors import InputError, require_between
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from lib.bandits.compiled import inline
+from lib.bandits._engine.compiled import inline
 
 single = np.float32
 ONE, TWO, HALF = single(1), single(2), single(0.5)

@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from lib.bandits import beliefs, draws, sampling, vectormath
+from lib.bandits import vectormath
+from lib.bandits._engine import beliefs, draws, sampling
 
 KEYS = np.random.SeedSequence(0).generate_state(64_000, np.uint64)
 

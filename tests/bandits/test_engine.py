@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 from lib import bandits, parallel
-from lib.bandits import Policy, World, compare, experiments
+from lib.bandits import Policy, World, compare
+from lib.bandits._engine import tasks as experiments
 from lib.errors import InputError
 
 RATES = [0.2, 0.5, 0.7]

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lib.bandits.beliefs import BORN, CLICKS, IMPRESSIONS, LANES, PENDING, SCORE
-from lib.bandits.compiled import inline, jit
-from lib.bandits.draws import (
+from lib.bandits._engine.beliefs import BORN, CLICKS, IMPRESSIONS, LANES, PENDING, SCORE
+from lib.bandits._engine.compiled import inline, jit
+from lib.bandits._engine.draws import (
     DRIFT,
     SWITCH,
     TURNOVER,

@@ -3,9 +3,17 @@
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from lib.bandits.beliefs import DRAW, LANES, posterior
-from lib.bandits.compiled import pasted
-from lib.bandits.draws import SAMPLE, Key, beta, child, normal_pair, three_uniforms, try_beta
+from lib.bandits._engine.beliefs import DRAW, LANES, posterior
+from lib.bandits._engine.compiled import pasted
+from lib.bandits._engine.draws import (
+    SAMPLE,
+    Key,
+    beta,
+    child,
+    normal_pair,
+    three_uniforms,
+    try_beta,
+)
 
 # Rows of single-precision scratch space, for each offer and for one queue of second tries.
 A, B, FIRST, SECOND, TEST, PLACE = range(6)

@@ -13,8 +13,8 @@ from numba import types
 from numba.core.errors import UnsupportedBytecodeError
 from numba.extending import intrinsic
 
-from lib.bandits import beliefs as field
-from lib.bandits.beliefs import (
+from lib.bandits._engine import beliefs as field
+from lib.bandits._engine.beliefs import (
     FIELDS,
     LANES,
     find_leader,
@@ -22,9 +22,9 @@ from lib.bandits.beliefs import (
     moments,
     posterior,
 )
-from lib.bandits.compiled import OPTIONS, inline, stamped
-from lib.bandits.draws import COIN, NOISE, child, uniform
-from lib.bandits.sampling import ROOM, draw_samples
+from lib.bandits._engine.compiled import OPTIONS, inline, stamped
+from lib.bandits._engine.draws import COIN, NOISE, child, uniform
+from lib.bandits._engine.sampling import ROOM, draw_samples
 from lib.compiling import fingerprint
 from lib.errors import InputError, suggest
 

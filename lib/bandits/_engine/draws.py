@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lib.bandits.compiled import inline, jit
+from lib.bandits._engine.compiled import inline, jit
 from lib.bandits.vectormath import HALF, ONE, TWO, log_single, on_circle, single
 
 Key = np.uint64

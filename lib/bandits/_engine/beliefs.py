@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from lib.bandits.compiled import inline, pasted
+from lib.bandits._engine.compiled import inline, pasted
 
 LANES = 64  # at most 64: a word of bits marks the lanes whose draw failed
 CLICKS, IMPRESSIONS, PENDING, PRIOR_A, PRIOR_B, VALUE, BORN, HORIZON = range(8)

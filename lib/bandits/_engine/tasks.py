@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from lib.bandits import beliefs as field
-from lib.bandits import dynamics
-from lib.bandits.beliefs import LANES
-from lib.bandits.engine import run_block
+from lib.bandits._engine import beliefs as field
+from lib.bandits._engine import dynamics
+from lib.bandits._engine.beliefs import LANES
+from lib.bandits._engine.loop import run_block
+from lib.bandits._engine.sampling import ROOM
+from lib.bandits._engine.scoring import Chooser
+from lib.bandits._engine.steps import BEST, REGRET
 from lib.bandits.policy import Policy
-from lib.bandits.sampling import ROOM
-from lib.bandits.scoring import Chooser
-from lib.bandits.steps import BEST, REGRET
 from lib.bandits.world import World, fit_beta
 
 MAX_TASKS = 8  # per policy; each returns its own curves, so this bounds memory

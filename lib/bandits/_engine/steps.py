@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from lib.bandits.beliefs import BORN, CLICKS, HORIZON, IMPRESSIONS, LANES, PENDING, VALUE
-from lib.bandits.compiled import pasted
-from lib.bandits.draws import REWARD, binomial, child, uniform
-from lib.bandits.dynamics import RATE, SHOWN, Rules
+from lib.bandits._engine.beliefs import BORN, CLICKS, HORIZON, IMPRESSIONS, LANES, PENDING, VALUE
+from lib.bandits._engine.compiled import pasted
+from lib.bandits._engine.draws import REWARD, binomial, child, uniform
+from lib.bandits._engine.dynamics import RATE, SHOWN, Rules
 
 # Rows of a block's ledger, a number per lane. The first four are scratch space, where the chooser
 # leaves its choice. BEST starts one row per segment.

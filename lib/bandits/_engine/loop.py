@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numba import carray
 
-from lib.bandits.beliefs import FIELDS, HORIZON, LANES, PENDING, VALUE
-from lib.bandits.compiled import entry_point, pointer
-from lib.bandits.draws import child
-from lib.bandits.dynamics import (
+from lib.bandits._engine.beliefs import FIELDS, HORIZON, LANES, PENDING, VALUE
+from lib.bandits._engine.compiled import entry_point, pointer
+from lib.bandits._engine.draws import child
+from lib.bandits._engine.dynamics import (
     FACTS,
     RECENT,
     Rules,
@@ -18,7 +18,7 @@ from lib.bandits.dynamics import (
     shuffle_rates,
     wander,
 )
-from lib.bandits.steps import BEST, VIEW, count, fade, learn, record, serve, settle
+from lib.bandits._engine.steps import BEST, VIEW, count, fade, learn, record, serve, settle
 
 
 @entry_point
