@@ -16,20 +16,20 @@ _SIGNED_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
 
 
 def say(*sentences: str) -> None:
-    """Show computed sentences as one paragraph of plain text."""
+    """Show computed `sentences` as one paragraph of plain text."""
     text = " ".join(filter(None, sentences))
     _show(f"<p>{html.escape(text)}</p>", text)
 
 
 def findings(*points: str) -> None:
-    """Show computed results as a list of plain text. Empty points are left out."""
+    """Show computed `points` as a list of plain text. Empty ones are left out."""
     kept = list(filter(None, points))
     items = "".join(f"<li>{html.escape(point)}</li>" for point in kept)
     _show(f"<ul>{items}</ul>", "\n".join(f"- {point}" for point in kept))
 
 
 def table(frame: pd.DataFrame, formats: str | Mapping[str, str] = ",.3f") -> None:
-    """Show a table. `formats` is a format spec for all floats, or one per column."""
+    """Show a `frame` as a table. `formats` is a format spec for all floats, or one per column."""
     shown = frame.reset_index() if any(frame.index.names) else frame
     cells, sides = {}, []
     for name, column in shown.items():
@@ -60,11 +60,11 @@ def show_source(*definitions: Any) -> None:
     plain = (getattr(definition, "py_func", definition) for definition in definitions)
     source = "\n\n".join(textwrap.dedent(inspect.getsource(definition)) for definition in plain)
     style = HtmlFormatter(style="friendly", noclasses=True, prestyles="padding:.6em;color:#1f2328")
-    _show(highlight(source, PythonLexer(), style), source)
+    _show(highlight(source, PythonLexer(), style), source, is_source=True)
 
 
 def save_tables(output_dir: str | Path | None, **tables: pd.DataFrame) -> None:
-    """Write each table as `<name>.csv` in `output_dir`; with None, write nothing."""
+    """Write each of the `tables` as `<name>.csv` in `output_dir`; with None, write nothing."""
     if output_dir is None:
         return
     folder = Path(output_dir).expanduser()
@@ -81,7 +81,7 @@ def _inert(value: object) -> object:
     return f"'{value}" if runs else value
 
 
-def _show(markup: str, text: str) -> None:
+def _show(markup: str, text: str, **metadata: Any) -> None:
     # These classes stop JupyterLab from typesetting "$5 off $20" as a formula.
     wrapped = f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>'
-    display({"text/html": wrapped, "text/plain": text}, raw=True)
+    display({"text/html": wrapped, "text/plain": text}, raw=True, metadata=metadata)

@@ -13,7 +13,7 @@ def shown(monkeypatch):
     monkeypatch.setattr(
         notebook,
         "display",
-        lambda bundle, raw: pages.append(BeautifulSoup(bundle["text/html"], "html.parser")),
+        lambda bundle, **_: pages.append(BeautifulSoup(bundle["text/html"], "html.parser")),
     )
     return pages
 

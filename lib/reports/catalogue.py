@@ -1,6 +1,5 @@
 """The notebooks that come with choicelab, in a checkout or an installed wheel."""
 
-import shutil
 from pathlib import Path
 
 import nbformat
@@ -8,18 +7,18 @@ import nbformat
 from lib.errors import InputError, suggest
 
 _PACKAGE = Path(__file__).parents[1]
-FOLDER = (
-    _PACKAGE / "notebooks" if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parent / "notebooks"
-)
+_ROOT = _PACKAGE if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parent
+FOLDER, MANUAL = _ROOT / "notebooks", _ROOT / "docs"
 
 
 def find_notebooks(names: list[str]) -> list[Path]:
-    """Notebooks by number, name or path; all of them if none is named."""
+    """The paths of the notebooks with these `names`, numbers or paths; of all if none is named."""
     bundled = sorted(FOLDER.glob("*.ipynb"))
     return list(dict.fromkeys(_find(name, bundled) for name in names)) or bundled
 
 
 def read_notebook(path: Path) -> nbformat.NotebookNode:
+    """The notebook at `path`."""
     try:
         return nbformat.read(path, as_version=4)
     except (ValueError, nbformat.ValidationError):
@@ -27,17 +26,25 @@ def read_notebook(path: Path) -> nbformat.NotebookNode:
 
 
 def title(notebook: nbformat.NotebookNode) -> str:
+    """The `notebook`'s first heading."""
     return notebook.cells[0].source.partition("\n")[0].lstrip("# ")
 
 
+def has_tag(cell: nbformat.NotebookNode, tag: str) -> bool:
+    """Whether the `cell` carries this `tag`."""
+    return tag in cell.metadata.get("tags", [])
+
+
 def copy_notebooks(folder: Path) -> None:
-    """Copy the notebooks out for editing, never over an edited copy."""
-    notebooks = find_notebooks([])
-    if taken := [path.name for path in notebooks if (folder / path.name).exists()]:
-        raise InputError(f"{folder / taken[0]} already exists. Name another folder.")
-    folder.mkdir(parents=True, exist_ok=True)
-    for path in notebooks:
-        shutil.copyfile(path, folder / path.name)
+    """Copy the notebooks into `folder` with the manual that they link to, never over a file."""
+    copies = {folder / path.name: path for path in find_notebooks([])}
+    copies |= {folder / "docs" / path.name: path for path in MANUAL.glob("*.*")}
+    if taken := [copy for copy in copies if copy.exists()]:
+        raise InputError(f"{taken[0]} already exists. Name another folder.")
+    (folder / "docs").mkdir(parents=True, exist_ok=True)
+    for copy, path in copies.items():
+        relinked = path.read_bytes().replace(b"](../docs/", b"](docs/")
+        copy.write_bytes(relinked.replace(b"](../notebooks/", b"](../"))
 
 
 def _find(name: str, bundled: list[Path]) -> Path:

@@ -1,16 +1,17 @@
-"""The `choicelab` command."""
+"""The `choicelab` command. Each subcommand imports only what it needs, to start quickly."""
 
 import argparse
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from lib.errors import InputError
-from lib.reports.catalogue import copy_notebooks, find_notebooks, read_notebook, title
-from lib.reports.parameters import assign, read_parameter_file, read_parameters
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command with these `arguments`, or the process's own, and return its exit status."""
     options = _parser().parse_args(arguments)
     try:
         return options.command(options) or 0
@@ -23,28 +24,46 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(options: argparse.Namespace) -> int:
-    paths = find_notebooks(options.notebooks)
-    given = {name: value for file in options.f for name, value in read_parameter_file(file).items()}
-    values = assign(given | dict(options.p), [read_parameters(read_notebook(p)) for p in paths])
+    from lib.reports.kernel import Kernel
 
-    # Imported late, so that a mistyped parameter is refused at once.
-    from lib.reports.execution import RunError
-    from lib.reports.runs import new_run_folder, run
+    with ExitStack() as running:
+        kernel = running.enter_context(Kernel())
+        # These take a second to import, which the kernel spends on its own imports.
+        from lib.reports.execution import RunError
+        from lib.reports.runs import new_run_folder, run
 
-    out, failed = options.out or new_run_folder(), False
-    for path, ours in zip(paths, values, strict=True):
-        print(f"Running {path.stem}", flush=True)
-        try:
-            print(f"  {run(path, ours, out)}", flush=True)
-        except RunError as error:
-            print(f"choicelab: {path.stem} failed. {error}", file=sys.stderr, flush=True)
-            failed = True
+        jobs = _jobs(options)
+        out, failed = options.out or new_run_folder(), False
+        for number, (path, values) in enumerate(jobs):
+            if number:
+                running.close()
+                kernel = running.enter_context(Kernel())
+            print(f"Running {path.stem}", flush=True)
+            try:
+                print(f"  {run(path, values, out, kernel)}", flush=True)
+            except RunError as error:
+                print(f"choicelab: {path.stem} failed. {error}", file=sys.stderr, flush=True)
+                failed = True
     if not options.out and not any(out.iterdir()):
         out.rmdir()
     return int(failed)
 
 
+def _jobs(options: argparse.Namespace) -> list[tuple[Path, dict[str, Any]]]:
+    """Each notebook to run, with its checked parameters."""
+    from lib.reports.catalogue import find_notebooks, read_notebook
+    from lib.reports.parameters import assign, read_parameter_file, read_parameters
+
+    paths = find_notebooks(options.notebooks)
+    given = {name: value for file in options.f for name, value in read_parameter_file(file).items()}
+    values = assign(given | dict(options.p), [read_parameters(read_notebook(p)) for p in paths])
+    return list(zip(paths, values, strict=True))
+
+
 def _list(options: argparse.Namespace) -> None:
+    from lib.reports.catalogue import find_notebooks, read_notebook, title
+    from lib.reports.parameters import read_parameters
+
     for path in find_notebooks(options.notebooks):
         notebook = read_notebook(path)
         print(f"{path.stem}: {title(notebook)}")
@@ -54,8 +73,10 @@ def _list(options: argparse.Namespace) -> None:
 
 
 def _copy(options: argparse.Namespace) -> None:
+    from lib.reports.catalogue import copy_notebooks
+
     copy_notebooks(options.folder)
-    print(f"Copied the notebooks to {options.folder}")
+    print(f"Copied the notebooks and their manual to {options.folder}")
 
 
 def _publish(options: argparse.Namespace) -> None:
@@ -63,7 +84,7 @@ def _publish(options: argparse.Namespace) -> None:
 
     if options.store_outputs:
         store_outputs(options.run)
-    print(publish(options.run, Path("reports"), options.data_set, options.credit))
+    print(publish(options.run, Path("reports"), options.data_set, options.title, options.credit))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -106,6 +127,7 @@ def _parser() -> argparse.ArgumentParser:
     publish.add_argument(
         "--store-outputs", action="store_true", help="also update the notebooks' outputs"
     )
+    publish.add_argument("--title", default="", metavar="TEXT", help="the data set's full name")
     publish.add_argument("--credit", default="", metavar="TEXT", help="whose data it is")
     publish.set_defaults(command=_publish)
     return parser

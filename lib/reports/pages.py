@@ -2,18 +2,18 @@
 
 import re
 from dataclasses import dataclass, field
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 import jinja2
 from bs4 import BeautifulSoup
-from nbconvert.filters import markdown2html
 from nbformat import NotebookNode
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from lib.reports.catalogue import title
+from lib.reports.catalogue import has_tag, title
+from lib.reports.markup import fit_tables, prose
 from lib.reports.parameters import read_parameters
 
 _TEMPLATES = jinja2.Environment(
@@ -22,12 +22,13 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_NOTEBOOK_LINK = re.compile(r"\[([^\]]+)\]\((\d\d_\w+)\.ipynb\)")
-_OTHER_LOCAL_LINK = re.compile(r"\[([^\]]+)\]\(\.\./[^)]+\)")
+_TEMPLATES.filters["fit_tables"] = lambda markup: fit_tables(str(markup))
+_TEMPLATES.filters["highlight"] = lambda code: highlight(code, PythonLexer(), HtmlFormatter())
+_LAST_HEADING = re.compile(r"(^|\n)<h[23][^\n]*</h[23]>\s*$")
 
 
 @dataclass
-class Block:
+class _Block:
     """A passage of prose, or code cells up to and including one that shows something."""
 
     prose: str = ""
@@ -38,88 +39,76 @@ class Block:
 def report_page(
     notebook: NotebookNode, published: bool = False, data_set: str = "", credit: str = ""
 ) -> str:
-    """The report: data, findings and key figure first, then the study with its code folded."""
+    """A report: findings, key figure and data first, then the study with its code folded.
+
+    Args:
+        notebook: The executed notebook of a run.
+        published: Whether the page will stand among other reports, and not beside its tables.
+        data_set: The name of the outside data that it ran on.
+        credit: Whose data that is.
+    """
     run = notebook.metadata["choicelab"]
-    parameters = [
-        {
-            "declared": p,
-            "value": _shown(run["parameters"].get(name, p.default), p.kind),
-            "set": name in run["parameters"],
-        }
-        for name, p in read_parameters(notebook).items()
-        if name not in ("output_dir", "scheduler")
-    ]
+    showing = [cell for cell in notebook.cells if cell.get("outputs")]
     lead = {
-        part: [
-            output
-            for cell in notebook.cells
-            if _tagged(cell, f"report-{part}")
-            for output in cell.outputs
-        ]
-        for part in ("data", "findings", "figure")
+        "findings": [cell for cell in showing if has_tag(cell, "report-findings")],
+        "figure": [cell for cell in showing if has_tag(cell, "report-figure")][:1],
+        "data": [cell for cell in showing if has_tag(cell, "report-data")],
     }
-    opening, *blocks = _blocks(notebook.cells, published)
-    prose = BeautifulSoup("".join(block.prose for block in blocks), "html.parser")
+    moved = [cell for cells in lead.values() for cell in cells]
+    blocks = _blocks(notebook.cells, moved, published)
+    headings = BeautifulSoup("".join(block.prose for block in blocks), "html.parser")("h2")
     return _TEMPLATES.get_template("report.html").render(
         title=title(notebook),
         data_set=data_set,
         published=published,
         credit=credit,
-        opening=opening,
-        lead=lead,
-        sections={heading["id"]: heading.text.removesuffix("¶") for heading in prose("h2")},
+        opening=prose(notebook.cells[0].source.partition("\n")[2], published),
+        lead={part: [o for cell in cells for o in cell.outputs] for part, cells in lead.items()},
+        sections={heading["id"]: heading.text for heading in headings},
         blocks=blocks,
-        parameters=parameters,
-        versions=run["versions"],
-        highlight=lambda code: highlight(code, PythonLexer(), HtmlFormatter()),
+        parameters=read_parameters(notebook).values(),
+        run=run,
         code_style=HtmlFormatter(style="friendly").get_style_defs(".highlight"),
     )
 
 
 def index_page(folder: Path) -> str:
-    """Each report's question, headline finding and key figure, with its runs on outside data."""
+    """The question, headline finding and key figure of each report in `folder`, as one page."""
     studies: dict[str, list[dict[str, Any]]] = {}
+    parts = {
+        "title": "h1",
+        "data_set": "#data-set",
+        "finding": "#findings li",
+        "figure": "#findings img",
+    }
     for path in sorted(folder.glob("[0-9][0-9]_*.html"), key=lambda path: path.stem):
         page = BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser")
-        name, _, data_set = path.stem.partition("-")
-        parts = {"title": "h1", "finding": "#findings li", "figure": "#findings img"}
         found = {key: page.select_one(selector) for key, selector in parts.items()}
-        studies.setdefault(name, []).append({"file": path.name, "data_set": data_set, **found})
+        studies.setdefault(path.stem.partition("-")[0], []).append({"file": path.name, **found})
     return _TEMPLATES.get_template("index.html").render(studies=studies)
 
 
-def _blocks(cells: list[NotebookNode], published: bool) -> list[Block]:
-    blocks = [Block()] if cells[0].cell_type != "markdown" else []
-    for cell in cells:
+def _blocks(cells: list[NotebookNode], moved: list[NotebookNode], published: bool) -> list[_Block]:
+    """The page's body: all cells after the opening, without the outputs `moved` to the top."""
+    blocks = [_Block()]
+    for cell in cells[cells[0].cell_type == "markdown" :]:
         if cell.cell_type == "markdown":
-            text = _NOTEBOOK_LINK.sub(r"[\1](\2.html)" if published else r"\1", cell.source)
-            blocks.append(Block(prose=markdown2html(_OTHER_LOCAL_LINK.sub(r"\1", text))))
-        elif _tagged(cell, "parameters"):
-            _drop_heading(blocks, "Parameters")
-        elif cell.cell_type == "code" and not _tagged(cell, "injected-parameters"):
-            moved = _tagged(cell, "report-findings") and _drop_heading(blocks, "Findings")
-            moved |= _tagged(cell, "report-data") and not any(block.prose for block in blocks[1:])
+            passage = prose(cell.source, published)
+            if passage.startswith("<h2"):
+                _drop_empty_section(blocks)
+            blocks.append(_Block(prose=passage))
+        elif cell.cell_type == "code":
+            if has_tag(cell, "parameters") or has_tag(cell, "injected-parameters"):
+                continue
             if not blocks[-1].code or blocks[-1].outputs:
-                blocks.append(Block())
+                blocks.append(_Block())
             blocks[-1].code += cell.source + "\n\n"
-            blocks[-1].outputs = [] if moved else cell.outputs
+            blocks[-1].outputs = [] if cell in moved else cell.outputs
+    _drop_empty_section(blocks)
     return blocks
 
 
-def _drop_heading(blocks: list[Block], heading: str) -> bool:
-    """If the latest prose ends in this heading, drop it: the page shows that part elsewhere."""
-    latest = next((block for block in reversed(blocks) if block.prose), Block())
-    latest.prose, dropped = re.subn(rf'<h2 id="{heading}">.*</h2>\s*$', "", latest.prose)
-    blocks[1:] = [block for block in blocks[1:] if block.prose or block.code]
-    return bool(dropped)
-
-
-def _tagged(cell: NotebookNode, tag: str) -> bool:
-    return tag in cell.metadata.get("tags", [])
-
-
-def _shown(value: Any, kind: str) -> str:
-    """Reports get passed on, so they name a file without its folder."""
-    if isinstance(value, list | tuple):
-        return ", ".join(map(str, value)) or "none"
-    return PurePath(value).name if kind == "path" and value else str(value)
+def _drop_empty_section(blocks: list[_Block]) -> None:
+    """Drop the latest heading if nothing shows under it, as when its outputs lead the page."""
+    latest = next((block for block in reversed(blocks) if block.prose or block.outputs), _Block())
+    latest.prose = _LAST_HEADING.sub("", latest.prose)

@@ -4,17 +4,18 @@ import ast
 import math
 import re
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import nbformat
 import yaml
 
 from lib.errors import InputError, suggest
+from lib.reports.catalogue import has_tag
 
 _KINDS = {bool: "bool", int: "int", float: "float", str: "text"}
 _DECLARED = re.compile(
-    r"(path|text|column|bool|int|float|list(?: of (?:int|float|text|column))?): "
+    r"(path|text|id|column|bool|int|float|list(?: of (?:int|float|text|column))?): "
 )
 _TRUTH = {"true": True, "yes": True, "false": False, "no": False}
 _EXPECTED = {"bool": "true or false", "int": "a whole number", "float": "a number"}
@@ -30,7 +31,7 @@ class Parameter:
     meaning: str
 
     def parse(self, value: Any) -> Any:
-        """The typed value of some text, or of a list of texts."""
+        """The `value`, given as text or a list of texts, in this parameter's type."""
         if value in ("None", "none", "null", "~", "") and (
             self.default is None or "None" in self.meaning
         ):
@@ -38,12 +39,23 @@ class Parameter:
         if not self.kind.startswith("list"):
             return self._one(value, self.kind)
         if isinstance(value, str):
-            value = load_yaml(value if value.lstrip().startswith("[") else f"[{value}]", self.name)
+            value = _load_yaml(value if value.lstrip().startswith("[") else f"[{value}]", self.name)
         if not isinstance(value, list):
             raise InputError(f"{self.name} must be a list, such as [a, b], not {value!r}.")
         return [
             self._one(item, self.kind.removeprefix("list").removeprefix(" of ")) for item in value
         ]
+
+    def names_input(self, value: Any) -> bool:
+        """Whether this `value` puts the reader's data in place of the notebook's own."""
+        return self.kind == "path" and self.name != "output_dir" and value != self.default
+
+    def shareable(self, value: Any) -> Any:
+        """The `value` as a run records it. Runs get passed on, so folders and ids stay out."""
+        if self.kind == "id" and value is not None:
+            return "(hidden)"
+        is_path = isinstance(value, str) and (self.kind == "path" or PurePath(value).is_absolute())
+        return PurePath(value).name if is_path else value
 
     def _one(self, text: Any, kind: str) -> Any:
         if not isinstance(text, str):
@@ -63,9 +75,8 @@ class Parameter:
 
 
 def read_parameters(notebook: nbformat.NotebookNode) -> dict[str, Parameter]:
-    source = "\n".join(
-        c.source for c in notebook.cells if "parameters" in c.metadata.get("tags", [])
-    )
+    """The parameters that a `notebook` declares, by name."""
+    source = "\n".join(cell.source for cell in notebook.cells if has_tag(cell, "parameters"))
     lines, parameters = source.encode().splitlines(), {}
     for statement in ast.parse(source).body:
         try:
@@ -86,7 +97,7 @@ def read_parameters(notebook: nbformat.NotebookNode) -> dict[str, Parameter]:
 
 
 def assign(given: dict[str, Any], declared: list[dict[str, Parameter]]) -> list[dict[str, Any]]:
-    """Typed values for each notebook. A name must belong to at least one of them."""
+    """The `given` values, typed, for each notebook's `declared` parameters. None may be unknown."""
     known = [name for parameters in declared for name in parameters]
     for name in given:
         if name not in known:
@@ -97,13 +108,14 @@ def assign(given: dict[str, Any], declared: list[dict[str, Parameter]]) -> list[
 
 
 def read_parameter_file(path: Path) -> dict[str, Any]:
-    values = load_yaml(path.read_bytes(), path.name) or {}
+    """The names and values, still as text, of the YAML file at `path`."""
+    values = _load_yaml(path.read_bytes(), path.name) or {}
     if not isinstance(values, dict):
         raise InputError(f"{path.name} must hold lines of the form `name: value`.")
     return values
 
 
-def load_yaml(text: str | bytes, subject: str) -> Any:
+def _load_yaml(text: str | bytes, subject: str) -> Any:
     """YAML with every scalar left as text, so that 007 and `no` reach their parameter intact."""
     try:
         return yaml.load(text, yaml.BaseLoader)

@@ -9,8 +9,9 @@ from typing import Any
 
 import nbformat
 
-from lib.reports.catalogue import read_notebook
+from lib.reports.catalogue import has_tag, read_notebook
 from lib.reports.execution import execute
+from lib.reports.kernel import Kernel
 from lib.reports.pages import report_page
 from lib.reports.parameters import read_parameters
 
@@ -30,34 +31,60 @@ PACKAGES = (
 
 
 def new_run_folder() -> Path:
+    """A folder under `reports/runs/` that no other run uses."""
     runs = Path("reports", "runs")
     runs.mkdir(parents=True, exist_ok=True)
     (runs / ".gitignore").write_text("*\n")  # results stay untracked in anyone's repository
     return runs / Path(tempfile.mkdtemp(prefix=f"{datetime.now():%Y-%m-%d_%H%M%S}_", dir=runs)).name
 
 
-def run(path: Path, values: dict[str, Any], out: Path) -> Path:
-    """Run a notebook into `out/<its name>/`. Nothing there changes unless the run succeeds."""
+def run(path: Path, values: dict[str, Any], out: Path, kernel: Kernel) -> Path:
+    """Run a notebook into `out/<its name>/`. Nothing there changes unless the run succeeds.
+
+    Args:
+        path: The notebook.
+        values: The parameters to set.
+        out: The folder of the whole run.
+        kernel: A fresh kernel.
+
+    Returns:
+        The path of the report.
+    """
     notebook, folder = read_notebook(path), out / path.stem
+    declared = read_parameters(notebook)
+    inputs = {name for name, value in values.items() if declared[name].names_input(value)}
+    if inputs:
+        notebook.cells = [cell for cell in notebook.cells if _is_about(cell, inputs)]
     out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".running-", dir=out) as name:
-        staging = Path(name).absolute()
-        tables = {"output_dir": str(staging)} if "output_dir" in read_parameters(notebook) else {}
-        executed = execute(notebook, tables | values)
-        for cell in executed.cells:
-            cell.source = cell.source.replace(staging.name, folder.name)
-        executed.metadata["choicelab"] = {
-            "parameters": values,
-            "tables": sorted(table.name for table in staging.glob("*.csv")),
-            "versions": {"Python": platform.python_version()} | {p: version(p) for p in PACKAGES},
-        }
-        nbformat.write(executed, staging / path.name)
-        (staging / "report.html").write_text(report_page(executed), encoding="utf-8")
-        folder.mkdir(exist_ok=True)
-        _remove_earlier_tables(folder / path.name, values)
-        for file in staging.iterdir():
-            file.replace(folder / file.name)
+    staging = Path(tempfile.mkdtemp(prefix=".running-", dir=out))
+    kernel.remove_afterwards(staging)
+    destination = {"output_dir": str(staging)} if "output_dir" in declared else {}
+    executed = execute(notebook, destination | values, kernel.manager)
+
+    shareable = {name: declared[name].shareable(value) for name, value in values.items()}
+    for cell in executed.cells:
+        if has_tag(cell, "injected-parameters"):
+            cell.source = "\n".join(f"{name} = {value!r}" for name, value in shareable.items())
+    executed.metadata["choicelab"] = {
+        "parameters": shareable,
+        "inputs": sorted(inputs),
+        "tables": sorted(table.name for table in staging.glob("*.csv")),
+        "versions": {"Python": platform.python_version()} | {p: version(p) for p in PACKAGES},
+    }
+    nbformat.write(executed, staging / path.name)
+    (staging / "report.html").write_text(report_page(executed), encoding="utf-8")
+    folder.mkdir(exist_ok=True)
+    _remove_earlier_tables(folder / path.name, values)
+    for file in staging.iterdir():
+        file.replace(folder / file.name)
     return folder / "report.html"
+
+
+def _is_about(cell: nbformat.NotebookNode, inputs: set[str]) -> bool:
+    """Whether a cell belongs in a report on the files that these parameters name."""
+    tags = cell.metadata.get("tags", [])
+    needs = {tag.removeprefix("about-") for tag in tags if tag.startswith("about-")}
+    return "lesson" not in tags and needs <= inputs
 
 
 def _remove_earlier_tables(earlier: Path, values: dict[str, Any]) -> None:
