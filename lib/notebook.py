@@ -11,7 +11,8 @@ from typing import Any
 import pandas as pd
 from IPython.display import display
 
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+# Text that already has an apostrophe gets another, so that the reader can always take one off.
+_FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _SIGNED_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
 
 

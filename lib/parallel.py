@@ -17,7 +17,7 @@ _client: Any = None
 
 
 def use(scheduler: str | None) -> None:
-    """Send later maps to the Dask scheduler at this address, or with None to this machine."""
+    """Send later maps to the Dask `scheduler` at this address, or with None to this machine."""
     global _client
     if _client is not None:
         _client.close()
@@ -43,7 +43,14 @@ def map(
     label: str = "",
     prefer: Literal["threads", "processes"] = "threads",
 ) -> list[R]:
-    """Apply `function` to each item on all cores, and return the results in the items' order."""
+    """Apply a function to each item on all cores, and return the results in the items' order.
+
+    Args:
+        function: Takes one item.
+        items: The tasks.
+        label: The name on the progress line; without one, none is shown.
+        prefer: Threads suit compiled code, and processes suit work that stays in Python.
+    """
     # Inputs travel inside each task. As arguments, joblib would scatter them to single workers,
     # and a lost worker would take the only copy with it.
     tasks = [joblib.delayed(partial(function, item))() for item in items]

@@ -73,6 +73,7 @@ class Chart(Figure):
     alt = ""
 
     def png(self) -> bytes:
+        """The figure as the bytes of a PNG file."""
         buffer = io.BytesIO()
         self.savefig(buffer, format="png", dpi=110, metadata={"Software": None})
         return buffer.getvalue()
@@ -93,7 +94,19 @@ def figure(
     alt: str = "",
     **subplot_options: Any,
 ) -> tuple[Chart, Any]:
-    """Start a titled figure and its axes. `alt` adds to the title for screen readers."""
+    """Start a titled figure.
+
+    Args:
+        title: What the figure shows.
+        rows: How many panels it has from top to bottom.
+        columns: How many from left to right.
+        size: Its width and height in inches.
+        alt: A description that follows the title for screen readers.
+        subplot_options: Passed on to matplotlib's `subplots`, such as `sharey`.
+
+    Returns:
+        The figure, and its axes or an array of them.
+    """
     chart = Chart(figsize=size, layout="constrained")
     chart.suptitle(_wrapped(title, int(size[0] * 9.5)), x=0.01, ha="left")
     chart.alt = f"{title}. {alt}".strip()
@@ -101,12 +114,12 @@ def figure(
 
 
 def colours(names: Iterable[Hashable]) -> dict[Any, str]:
-    """Give each distinct name a colour, in order of first appearance."""
+    """Give each of the distinct `names` a colour, in order of first appearance."""
     return {name: PALETTE[i % len(PALETTE)] for i, name in enumerate(dict.fromkeys(names))}
 
 
 def log_axis(axes: Axes, which: Literal["x", "y"] = "x") -> None:
-    """Make an axis logarithmic with plain tick labels: the default ones need math text."""
+    """Make one axis of `axes`, named by `which`, logarithmic, with tick labels in plain text."""
     axes.set(**{f"{which}scale": "log"})
     axis = axes.xaxis if which == "x" else axes.yaxis
     axis.set_major_formatter(ticker.StrMethodFormatter("{x:,.10g}"))

@@ -11,7 +11,13 @@ SECONDS_BETWEEN_UPDATES = 0.5
 
 
 def progress(items: Iterable[T], label: str, total: int | None = None) -> Iterator[T]:
-    """Yield the items, showing how far along they are. Silent outside a notebook."""
+    """Yield the items, showing how far along they are. Silent outside a notebook.
+
+    Args:
+        items: The steps of the work.
+        label: What the line calls it. Without one, nothing is shown.
+        total: The number of items, if they have no length.
+    """
     if not label or not _in_notebook():
         yield from items
         return

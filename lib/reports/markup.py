@@ -43,8 +43,13 @@ def fit_tables(markup: str) -> str:
 
 def _least_width(column: tuple[Tag, ...]) -> int:
     """A column's longest word, once cells with very long ones may break anywhere."""
-    longest = [max(map(len, cell.text.split()), default=0) for cell in column]
+    longest = [max(map(_width, cell.text.split()), default=0) for cell in column]
     for cell, length in zip(column, longest, strict=True):
         if length > _LONGEST_WORD:
             cell["class"] = "breakable"
     return min(max(longest), _LONGEST_WORD)
+
+
+def _width(word: str) -> int:
+    """Capitals and the letters of other scripts can be twice as wide as a digit."""
+    return sum(2 if letter.isupper() or not letter.isascii() else 1 for letter in word)
