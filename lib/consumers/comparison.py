@@ -1,7 +1,11 @@
 """Fitting several models on the same splits, and pooling their test predictions."""
 
-from collections.abc import Iterable, Sequence
+import copy
+import inspect
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,65 +13,151 @@ import pandas as pd
 from lib import parallel
 from lib.consumers.data.splits import Split, require_trainable
 from lib.consumers.evaluation import Evaluation, calibration, evaluate
-from lib.consumers.models import MODELS, Model, make_model
-from lib.errors import InputError, require_between
+from lib.consumers.models import MODELS, ScikitModel, make_model
+from lib.errors import InputError, require_whole, suggest
+
+Models = Iterable[str] | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Comparison:
-    labels: np.ndarray  # of all test periods, one after another
-    predictions: dict[str, np.ndarray]  # seed × example
+    """What `compare` found.
+
+    Attributes:
+        labels: Those of all test periods, one after another.
+        predictions: For each model, its probabilities as run of training × example.
+        evaluation: The metrics, with paired intervals.
+        models: Each model as fitted on the last split in its first run.
+        entries: Each model as it entered, untrained.
+    """
+
+    labels: np.ndarray
+    predictions: dict[str, np.ndarray]
     evaluation: Evaluation
-    models: dict[str, Model]  # as fitted on the last split with the first seed
+    models: dict[str, Any]
+    entries: dict[str, Any]
 
     def calibration(self, models: Iterable[str]) -> pd.DataFrame:
+        """Predicted against observed rates for the `models` with these names."""
         return calibration(self.labels, {name: self.predictions[name] for name in models})
 
 
 def compare(
-    splits: Sequence[Split], models: Iterable[str] = MODELS, n_seeds: int = 1, seed: int = 0
+    splits: Sequence[Split], models: Models = MODELS, n_seeds: int = 1, seed: int = 0
 ) -> Comparison:
-    """Fit each model on each split, the networks once per seed, and score them all."""
-    require_between("n_seeds", n_seeds, 1, 20)
-    seeds = {name: range(seed, seed + (n_seeds if "rnn" in name else 1)) for name in models}
-    fits = [(make_model(name, s), split) for name in seeds for s in seeds[name] for split in splits]
-    results = parallel.map(_fit_and_predict, fits, label="Training", prefer="processes")
-    predictions, fitted = {}, {}
-    for name in seeds:
-        runs = [(model, scores) for model, scores in results if model.name == name]
-        predictions[name] = np.concatenate([s for _, s in runs]).reshape(len(seeds[name]), -1)
-        fitted[name] = runs[len(splits) - 1][0]
+    """Fit a copy of each model on each split, in parallel, and score them all alike.
+
+    Args:
+        splits: Training and test examples, from `time_splits`.
+        models: Names from `MODELS`, or a dict from any names to models. A model is anything with
+            `fit(train)` and `predict_proba(examples)`, or a scikit-learn classifier or pipeline,
+            which becomes a `ScikitModel`.
+        n_seeds: How often to train each model that has a `seed` attribute, unless it is marked
+            `repeatable`. With two or more, the intervals cover the luck of training.
+        seed: Of the intervals. It is also added to each model's own seed.
+
+    Returns:
+        The predictions, their metrics and the fitted models.
+    """
+    require_whole("n_seeds", n_seeds, 1, 20)
+    entries = _entries(models)
+    runs = [
+        (name, seed + run)
+        for name, model in entries.items()
+        for run in range(n_seeds if _depends_on_seed(model) else 1)
+    ]
+    tasks = [(_reseeded(entries[name], by), split) for name, by in runs for split in splits]
+    results = iter(parallel.map(_fit_and_predict, tasks, label="Training", prefer="processes"))
+    rows: dict[str, list[np.ndarray]] = {name: [] for name in entries}
+    fitted: dict[str, Any] = {}
+    for name, _ in runs:
+        trained, probabilities = zip(*(next(results) for _ in splits), strict=True)
+        rows[name].append(np.concatenate(probabilities))
+        fitted.setdefault(name, trained[-1])
+    predictions = {name: np.array(own) for name, own in rows.items()}
     tests = [split.test for split in splits]
     labels, users = np.hstack([(test.label, test.user) for test in tests])
     period = np.repeat(np.arange(len(tests)), [len(test) for test in tests])
     evaluation = evaluate(labels, predictions, users, period, seed=seed)
-    return Comparison(labels, predictions, evaluation, fitted)
-
-
-def _fit_and_predict(task: tuple[Model, Split]) -> tuple[Model, np.ndarray]:
-    model, split = task
-    return model.fit(split.train), model.predict_proba(split.test)
+    return Comparison(labels, predictions, evaluation, fitted, entries)
 
 
 def learning_curve(
-    splits: Sequence[Split], full: Comparison, models: Sequence[str], seed: int = 0
+    splits: Sequence[Split], full: Comparison, models: Iterable[str], seed: int = 0
 ) -> pd.DataFrame:
-    """Test metrics after training on 1/27, 1/9 and 1/3 of the consumers, and `full`'s on all.
+    """The last test period's metrics after training on 1/27, 1/9, 1/3 and all of the consumers.
 
-    A share that leaves too little to train on is skipped.
+    Args:
+        splits: Those that `full` was made from.
+        full: The result of `compare`, which supplies the models and the last point.
+        models: The names, in `full`, of the models to train again.
+        seed: Draws the consumers, and is added to each model's own seed.
+
+    Returns:
+        A row per model and number of training `examples`, with the columns of `Evaluation.table`.
+        A share that leaves too little to train on is left out.
     """
-
-    def point(splits: Sequence[Split], comparison: Comparison) -> pd.DataFrame:
-        size = round(np.mean([len(split.train) for split in splits]))
-        return comparison.evaluation.table().loc[list(models)].assign(examples=size).reset_index()
-
-    points = [point(splits, full)]
+    names, (train, test) = list(models), splits[-1]
+    for name in set(names) - set(full.entries):
+        raise InputError(f"No model {name!r} was compared. {suggest(name, full.entries)}")
+    samples = []
     for parts in (3, 9, 27):
-        smaller = [Split(train.sample(len(train) // parts, seed), test) for train, test in splits]
-        try:
-            for train, _ in smaller:
-                require_trainable(train)
-        except InputError:
-            break
-        points.append(point(smaller, compare(smaller, models, seed=seed)))
-    return pd.concat(points[::-1], ignore_index=True)
+        with suppress(InputError):
+            require_trainable(sample := train.sample(len(train) // parts, seed))
+            samples.append(sample)
+    fits = [(name, sample) for sample in samples for name in names]
+    tasks = [(_reseeded(full.entries[name], seed), Split(sample, test)) for name, sample in fits]
+    results = parallel.map(_fit_and_predict, tasks, label="Learning curve", prefer="processes")
+    points = {len(train): {name: full.predictions[name][:, -len(test) :] for name in names}}
+    for (name, sample), (_, probability) in zip(fits, results, strict=True):
+        points.setdefault(len(sample), {})[name] = probability
+    tables = [
+        evaluate(test.label, points[size], test.user, seed=seed).table().assign(examples=size)
+        for size in sorted(points)
+    ]
+    return pd.concat(tables).reset_index()
+
+
+def _entries(models: Models) -> dict[str, Any]:
+    if models is MODELS or not isinstance(models, Mapping):
+        models = {name: name for name in ([models] if isinstance(models, str) else models)}
+    entries = {}
+    for name, model in models.items():
+        model = make_model(model) if isinstance(model, str) else model
+        methods = (hasattr(model, method) for method in ("fit", "predict_proba"))
+        if isinstance(model, type) or not all(methods):
+            raise InputError(
+                f"{name!r} is no model. Give an object, not a class, that has fit(train) and "
+                "predict_proba(examples)."
+            )
+        takes_a_table = "y" in inspect.signature(model.fit).parameters
+        entries[name] = (
+            ScikitModel(model) if takes_a_table and hasattr(model, "get_params") else model
+        )
+    return entries
+
+
+def _depends_on_seed(model: Any) -> bool:
+    return hasattr(model, "seed") and not getattr(model, "repeatable", False)
+
+
+def _reseeded(model: Any, by: int) -> Any:
+    """A copy, so that the caller's model stays untrained and no two fits share anything."""
+    twin = copy.deepcopy(model)
+    if hasattr(twin, "seed"):
+        twin.seed = (twin.seed or 0) + by
+    return twin
+
+
+def _fit_and_predict(task: tuple[Any, Split]) -> tuple[Any, np.ndarray]:
+    model, (train, test) = task
+    model.fit(train)
+    probability = np.asarray(model.predict_proba(test), float)
+    if probability.shape == (len(test), 2):  # scikit-learn's form
+        probability = probability[:, 1]
+    if probability.shape != (len(test),) or not np.all((probability >= 0) & (probability <= 1)):
+        raise InputError(
+            f"{type(model).__name__}.predict_proba must give one probability from 0 to 1 for each "
+            "example."
+        )
+    return model, probability

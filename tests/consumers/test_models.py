@@ -15,7 +15,7 @@ from lib import consumers
 from lib.consumers import DAY, MODELS, Log
 from lib.consumers.data.log import MINUTE
 from lib.consumers.models import restore_model
-from lib.consumers.models.boosting import as_arrays, boosted_logits
+from lib.consumers.models._engine.trees import as_arrays, boosted_logits
 from lib.errors import InputError
 
 
@@ -164,9 +164,7 @@ def test_trees_as_arrays_predict_like_scikit_learn():
     x = rng.poisson(3, (500, 4)).astype(np.float32)
     y = rng.random(500) < x[:, 0] * x[:, 1] / 30
     booster = HistGradientBoostingClassifier(max_iter=20).fit(x, y)
-    np.testing.assert_allclose(
-        boosted_logits(as_arrays(booster, y), x), booster.decision_function(x)
-    )
+    np.testing.assert_allclose(boosted_logits(as_arrays(booster), x), booster.decision_function(x))
 
 
 def test_comparison_keeps_seeds_and_splits_apart(events):

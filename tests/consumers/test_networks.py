@@ -7,7 +7,7 @@ import torch
 
 from lib import consumers
 from lib.consumers import Log, plots
-from lib.consumers.models._engine.recurrence import Recurrence, Wiring
+from lib.consumers.models._engine.recurrence import Layout, Recurrence
 from lib.consumers.training import reproducible, train_network
 
 
@@ -27,7 +27,7 @@ def test_the_recurrence_and_its_gradient():
     inputs = np.random.default_rng(0).random((7, 2, 3))
     starts, reads, position = np.array([0, 4, 4, 7]), np.array([0, 3, 4, 6]), [2, 2, 4, 0, 0, 3]
     source, output = np.array([0, 1, 1]), np.array([0, 1, 1])
-    wiring = Wiring(inputs, starts, reads, np.array(position), source, output)
+    layout = Layout(inputs, starts, reads, np.array(position), source, output)
     gates = [torch.rand(n, 3, dtype=torch.double, requires_grad=True) for n in (7, 7, 6)]
     keep, write, query = (gate.detach().numpy()[..., None] for gate in gates)
     expected = np.zeros((6, 2, 3))
@@ -36,8 +36,8 @@ def test_the_recurrence_and_its_gradient():
         for step in starts[history] + np.arange(position[read]):
             state = keep[step] * state + write[step] * inputs[step, source]
         np.add.at(expected[read], output, query[read] * state)
-    np.testing.assert_allclose(Recurrence.apply(*gates, wiring).detach(), expected)
-    assert torch.autograd.gradcheck(lambda *gates: Recurrence.apply(*gates, wiring), gates)
+    np.testing.assert_allclose(Recurrence.apply(*gates, layout).detach(), expected)
+    assert torch.autograd.gradcheck(lambda *gates: Recurrence.apply(*gates, layout), gates)
 
 
 def test_the_event_rnn_is_a_plain_lstm_over_the_last_200_events(event_rnn):
@@ -45,7 +45,7 @@ def test_the_event_rnn_is_a_plain_lstm_over_the_last_200_events(event_rnn):
     log, vocabulary, network = (
         Log.from_events(events, "order"),
         event_rnn.vocabulary,
-        event_rnn.network(),
+        event_rnn.trained_network(),
     )
     examples = consumers.visit_examples(log)[::9]
     assert (examples.stop - examples.first).max() > 250

@@ -47,6 +47,12 @@ class Examples:
         pause[seen] = self.time[seen] - self.log.time[self.stop[seen] - 1]
         return pause
 
+    @property
+    def unseen(self) -> np.ndarray:
+        """From 0 to 1, how much of the label's window is cut off. Its early days count most."""
+        seen = (self.until - self.time + 1) / (round(self.horizon_days * DAY) + 1)
+        return 1 - np.sqrt(np.minimum(seen, 1), dtype=np.float32)
+
     def before(self, cutoff: int) -> "Examples":
         """The examples whose labels are known by the cutoff, on a log that ends there."""
         log = self.log
@@ -111,7 +117,7 @@ def visit_examples(log: Log, horizon_days: float = 7, min_history: int = 15) -> 
     return visits[(visits.label != UNKNOWN) & (visits.stop - visits.first >= min_history)]
 
 
-def with_all_visits(train: Examples) -> Examples:
+def with_all_visits(train: Examples, seed: int = 0) -> Examples:
     """Visit examples widened to all that their period offers, to give a network more to learn.
 
     That adds short histories, and the latest visits with their label windows cut short.
@@ -122,7 +128,8 @@ def with_all_visits(train: Examples) -> Examples:
     log = replace(train.log, end=end)
     visits = visit_examples(log, 0, min(1, (train.stop - train.first).min()))
     until = np.clip(visits.time + round(horizon * DAY), visits.until, end)
-    return _labelled(log, visits.user, visits.time, until, horizon)
+    widened = _labelled(log, visits.user, visits.time, until, horizon)
+    return widened.sample(2 * len(train) + 100_000, seed)
 
 
 def _labelled(

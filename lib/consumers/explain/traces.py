@@ -5,7 +5,7 @@ import pandas as pd
 import torch
 
 from lib.consumers.data.examples import Examples
-from lib.consumers.models.paper_rnn import N_CELLS, PaperRNN
+from lib.consumers.models.paper_rnn import PaperRNN
 
 
 def trace(model: PaperRNN, examples: Examples) -> pd.DataFrame:
@@ -14,7 +14,7 @@ def trace(model: PaperRNN, examples: Examples) -> pd.DataFrame:
     Hour, weekday and pause stay as at the real prediction, so only the step moves the
     probability, and the last one equals `predict_proba`.
     """
-    log, network, tables = examples.log, model.network(), []
+    log, network, tables = examples.log, model.trained_network(), []
     stream, batches = model.stream(examples), model.batches(examples)
     token, names = model.vocabulary.tokens(log), np.array([*model.vocabulary.actions, "(other)"])
     for plan, (steps, _, _, context, _) in zip(batches.plans, batches, strict=True):
@@ -28,7 +28,9 @@ def trace(model: PaperRNN, examples: Examples) -> pd.DataFrame:
                 state = network.lstm(inputs, state)[1]
                 states.append(torch.cat(state))
             hidden, cells = torch.stack(states)[step, :, owner].unbind(1)
-            probability = torch.sigmoid(network.read(hidden, context[served])).numpy()
+            probability = (
+                network.logistic(torch.cat([hidden, context[served]], 1)).sigmoid()[:, 0].numpy()
+            )
         at = plan.starts[owner] + step
         spans = zip(low[at], high[at], strict=True)
         table = {
@@ -42,7 +44,7 @@ def trace(model: PaperRNN, examples: Examples) -> pd.DataFrame:
             "probability": probability,
             "change": np.where(step > 0, np.diff(probability, prepend=np.nan), np.nan),
         }
-        tables.append(pd.DataFrame(table | {f"cell_{c}": cells[:, c] for c in range(N_CELLS)}))
+        tables.append(pd.DataFrame(table | {f"cell_{c}": cells[:, c] for c in range(model.width)}))
     return pd.concat(tables).sort_values(["example", "step"], ignore_index=True)
 
 

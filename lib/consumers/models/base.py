@@ -1,9 +1,9 @@
-"""What every model of orders has in common, and the models by name."""
+"""What a model of orders is: anything with two methods, or a `Model` if it is to be saved."""
 
-import pkgutil
+import inspect
 from abc import ABC, abstractmethod
-from dataclasses import asdict
-from typing import Any, Self
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 from scipy.special import expit
@@ -12,34 +12,35 @@ from threadpoolctl import threadpool_limits
 from lib.consumers.data.examples import Examples
 from lib.consumers.data.splits import require_trainable
 from lib.consumers.models.vocabulary import Vocabulary
-from lib.errors import InputError, suggest
+from lib.errors import InputError
 
 Weights = dict[str, np.ndarray]
 CHUNK = 50_000  # examples scored at a time
 
-# Named rather than imported, so that torch loads only when a network is asked for.
-MODELS = {
-    "base_rate": "baselines:BaseRate",
-    "logistic_context": "baselines:ContextLogistic",
-    "logistic": "baselines:Logistic",
-    "boosting": "boosting:Boosting",
-    "event_rnn": "paper_rnn:EventRNN",
-    "session_rnn": "paper_rnn:SessionRNN",
-    "best_rnn": "best_rnn:BestRNN",
-}
+
+class Predictor(Protocol):
+    """All that is needed of a model to explain it. To be compared, it also needs `fit(train)`."""
+
+    def predict_proba(self, examples: Examples) -> np.ndarray:
+        """The probability of an order for each of the `examples`."""
 
 
+@dataclass(eq=False)
 class Model(ABC):
-    """A fitted model is its vocabulary and a few arrays. It tunes itself on held-out consumers."""
+    """A model whose settings are its constructor's arguments, and whose knowledge is arrays.
 
-    name: str
-    vocabulary: Vocabulary
-    weights: Weights
+    A subclass writes `_learn` and `_logits`. After `fit`, it has a `vocabulary` and `weights`.
 
-    def __init__(self, seed: int = 0) -> None:
-        self.seed = seed
+    Args:
+        seed: Of all that is random in training.
+    """
+
+    seed: int = 0
+    name: ClassVar[str] = ""  # its key in MODELS
+    repeatable: ClassVar[bool] = False  # whether every seed gives practically the same model
 
     def fit(self, train: Examples) -> Self:
+        """Learn from the examples in `train`, tuning on some of its consumers. Returns itself."""
         require_trainable(train)
         self.vocabulary = Vocabulary.learn(train)
         with threadpool_limits(1):  # sums split over threads would depend on the number of cores
@@ -47,29 +48,29 @@ class Model(ABC):
         return self
 
     def predict_proba(self, examples: Examples) -> np.ndarray:
-        """The probability of an order, for each example."""
+        """The probability of an order for each of the `examples`."""
+        if not hasattr(self, "weights"):
+            raise InputError("This model has not been trained. Call its fit(train) first.")
         chunks = (examples[start : start + CHUNK] for start in range(0, len(examples), CHUNK))
         return expit(np.concatenate([np.empty(0), *map(self._logits, chunks)]))
 
     def state(self) -> tuple[dict[str, Any], Weights]:
-        """Settings fit for JSON, and plain arrays: all that `restore_model` needs."""
-        settings = {"name": self.name, "seed": self.seed, "vocabulary": asdict(self.vocabulary)}
-        return settings, self.weights
+        """A description fit for JSON, and plain arrays: all that `restore_model` needs."""
+        settings = {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+        plain = all(isinstance(value, int | float | str | None) for value in settings.values())
+        if not (plain and self.name):
+            raise InputError(
+                "Only the models in consumers.MODELS, with their own networks, can be saved: a "
+                "saved model holds no code."
+            )
+        seed, vocabulary = settings.pop("seed", self.seed), asdict(self.vocabulary)
+        description = {"name": self.name, "seed": seed, "settings": settings}
+        return description | {"vocabulary": vocabulary}, self.weights
 
     @abstractmethod
-    def _learn(self, train: Examples) -> Weights: ...
+    def _learn(self, train: Examples) -> Weights:
+        """All that is learnt from these examples."""
 
     @abstractmethod
-    def _logits(self, examples: Examples) -> np.ndarray: ...
-
-
-def make_model(name: str, seed: int = 0) -> Model:
-    if name not in MODELS:
-        raise InputError(f"There is no model {name!r}. {suggest(name, MODELS)}")
-    return pkgutil.resolve_name(f"lib.consumers.models.{MODELS[name]}")(seed)
-
-
-def restore_model(settings: dict[str, Any], weights: Weights) -> Model:
-    model = make_model(settings["name"], settings["seed"])
-    model.vocabulary, model.weights = Vocabulary(**settings["vocabulary"]), dict(weights)
-    return model
+    def _logits(self, examples: Examples) -> np.ndarray:
+        """Each example's log-odds of an order, from `self.weights`."""

@@ -1,19 +1,31 @@
-"""The base rate and the paper's two logistic regressions."""
+"""The rivals of the networks: models of hand-made features. scikit-learn loads only to train."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
+import pandas as pd
 from scipy.special import logit
-from sklearn.linear_model import LogisticRegression
 
-from lib.consumers.data.examples import Examples
-from lib.consumers.data.splits import tuning_masks
+from lib.consumers.data.examples import Examples, with_all_visits
+from lib.consumers.data.splits import require_trainable, tuning_masks
 from lib.consumers.evaluation import log_losses
+from lib.consumers.models._engine.trees import as_arrays, boosted_logits
 from lib.consumers.models.base import Model, Weights
-from lib.consumers.models.features import bucketed, history_features
+from lib.consumers.models.features import (
+    bucketed,
+    decayed_features,
+    decayed_names,
+    history_features,
+)
+from lib.consumers.models.vocabulary import Vocabulary
 
 
 class BaseRate(Model):
-    name = "base_rate"
+    """The share of orders in training, for everyone. The `seed` changes nothing."""
+
+    name, repeatable = "base_rate", True
 
     def _learn(self, train: Examples) -> Weights:
         return {"intercept": logit([train.label.mean()])}
@@ -23,42 +35,174 @@ class BaseRate(Model):
 
 
 class ContextLogistic(Model):
-    """Logistic regression on hour, weekday and attributes, with a tuned penalty."""
+    """Logistic regression on hour, weekday and attributes. The `seed` deals the tuning folds."""
 
-    name = "logistic_context"
+    name, repeatable = "logistic_context", True
 
-    def _inputs(self, examples: Examples) -> sparse.csr_array:
-        return sparse.csr_array(self.vocabulary.context(examples))
+    def inputs(self, examples: Examples) -> np.ndarray:
+        """A row of features for each of the `examples`."""
+        return self.vocabulary.context(examples)
 
     def _learn(self, train: Examples) -> Weights:
-        x, y = self._inputs(train).astype(float), train.label
-        folds = [
-            (LogisticRegression(max_iter=1000, warm_start=True), x[~m], y[~m], x[m], y[m])
-            for m in tuning_masks(train, self.seed)
-        ]
-        # Loosen the penalty step by step, until held-out consumers are predicted worse.
-        best_loss, best_c = np.inf, 0.0
-        for c in np.logspace(-4, 2, 13):
-            loss = 0.0
-            for fit, x_in, y_in, x_out, y_out in folds:
-                fit.set_params(C=c).fit(x_in, y_in)
-                loss += log_losses(y_out, fit.predict_proba(x_out)[:, 1]).sum()
-            if loss < best_loss:
-                best_loss, best_c = loss, c
-            elif loss > 1.001 * best_loss:
-                break
-        fit = folds[0][0].set_params(C=best_c).fit(x, y)
-        return {"coefficients": fit.coef_[0], "intercept": fit.intercept_}
+        return tuned_logistic(self.inputs(train), train.label, tuning_masks(train, self.seed))
 
     def _logits(self, examples: Examples) -> np.ndarray:
-        return self._inputs(examples) @ self.weights["coefficients"] + self.weights["intercept"]
+        return _linear(self.weights, self.inputs(examples))
 
 
 class Logistic(ContextLogistic):
-    """The same, with hundreds of bucketed counts and recencies from the history."""
+    """The paper's baseline, on bucketed counts and recencies. The `seed` deals the tuning folds."""
 
     name = "logistic"
 
-    def _inputs(self, examples: Examples) -> sparse.csr_array:
-        history = bucketed(history_features(examples, self.vocabulary))
-        return sparse.hstack([super()._inputs(examples), history], format="csr")
+    def inputs(self, examples: Examples) -> np.ndarray:
+        """A row of binary features for each of the `examples`."""
+        history = history_features(examples, self.vocabulary)
+        return np.hstack([self.vocabulary.context(examples), bucketed(history)])
+
+
+class BoostedTrees(Model):
+    """Boosting on those features without buckets. The `seed` draws tuning folds and features."""
+
+    name = "boosting"
+
+    def inputs(self, examples: Examples) -> np.ndarray:
+        """A row of features for each of the `examples`."""
+        history = history_features(examples, self.vocabulary).reshape(len(examples), -1)
+        return np.hstack([self.vocabulary.context(examples), history])
+
+    def _learn(self, train: Examples) -> Weights:
+        return tuned_trees(
+            self.inputs(train), train.label, tuning_masks(train, self.seed), self.seed
+        )
+
+    def _logits(self, examples: Examples) -> np.ndarray:
+        return boosted_logits(self.weights, self.inputs(examples))
+
+
+class DecayedLogistic(ContextLogistic):
+    """Logistic regression on decayed counts, from all visits. The `seed` deals the tuning folds."""
+
+    name = "logistic_decayed"
+
+    def inputs(self, examples: Examples) -> np.ndarray:
+        """A row of `decayed_features` for each of the `examples`."""
+        return decayed_features(examples, self.vocabulary)
+
+    def _learn(self, train: Examples) -> Weights:
+        return super()._learn(with_all_visits(train, self.seed))
+
+
+class DecayedBlend(DecayedLogistic):
+    """The mean of that regression and of trees. The `seed` draws tuning folds and features."""
+
+    name, repeatable = "boosting_decayed", False
+
+    def _learn(self, train: Examples) -> Weights:
+        visits = with_all_visits(train, self.seed)
+        data = self.inputs(visits), visits.label, tuning_masks(visits, self.seed)
+        line, trees = tuned_logistic(*data), tuned_trees(*data, self.seed)
+        return line | trees | {"intercept": line["intercept"] + trees["intercept"]}
+
+    def _logits(self, examples: Examples) -> np.ndarray:
+        x = self.inputs(examples)
+        return (x @ self.weights["coefficients"] + boosted_logits(self.weights, x)) / 2
+
+
+@dataclass(eq=False)
+class ScikitModel:
+    """Any scikit-learn classifier or pipeline, as a model of orders.
+
+    Args:
+        estimator: The classifier. A clone of it is fitted, and kept as `fitted`.
+        features: Turns examples into its inputs. With None it gets a table of the decayed
+            baselines' features, and learns from the same visits as they do.
+        seed: Goes to each `random_state` in the estimator that is None.
+    """
+
+    estimator: Any
+    features: Callable[[Examples], Any] | None = None
+    seed: int = 0
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether the seed has nothing to change."""
+        return not self._unseeded()
+
+    def fit(self, train: Examples) -> Self:
+        """Learn from the examples in `train`. Returns itself."""
+        from sklearn.base import clone
+
+        require_trainable(train)
+        self.vocabulary = Vocabulary.learn(train)
+        visits = train if self.features else with_all_visits(train, self.seed)
+        estimator = clone(self.estimator).set_params(**dict.fromkeys(self._unseeded(), self.seed))
+        self.fitted = estimator.fit(self._inputs(visits), visits.label)
+        return self
+
+    def predict_proba(self, examples: Examples) -> np.ndarray:
+        """The probability of an order for each of the `examples`."""
+        if not len(examples):
+            return np.empty(0)
+        return self.fitted.predict_proba(self._inputs(examples))[:, 1]
+
+    def _inputs(self, examples: Examples) -> Any:
+        if self.features:
+            return self.features(examples)
+        x = decayed_features(examples, self.vocabulary)
+        return pd.DataFrame(x, columns=decayed_names(self.vocabulary), copy=False)
+
+    def _unseeded(self) -> list[str]:
+        settings = self.estimator.get_params().items()
+        return [name for name, value in settings if name.endswith("random_state") and value is None]
+
+
+def tuned_logistic(x: np.ndarray, y: np.ndarray, masks: list[np.ndarray]) -> Weights:
+    """Regress `y` on `x`, loosening the penalty until the rows in `masks` are predicted worse."""
+    from sklearn.linear_model import LogisticRegression
+
+    centre = x.mean(axis=0)
+    x = x - centre  # the solver then needs far fewer steps
+    folds = [
+        (LogisticRegression(max_iter=300, warm_start=True, tol=3e-4), x[~m], y[~m], x[m], y[m])
+        for m in masks
+    ]
+    best_loss, best_c = np.inf, 0.0
+    for c in np.logspace(-3, 2, 11):
+        loss = 0.0
+        for fit, x_in, y_in, x_out, y_out in folds:
+            fit.set_params(C=c).fit(x_in, y_in)
+            loss += log_losses(y_out, fit.predict_proba(x_out)[:, 1].astype(float)).sum()
+        if loss >= best_loss:
+            break
+        best_loss, best_c = loss, c
+    fit = folds[0][0].set_params(C=best_c).fit(x, y)
+    coefficients = fit.coef_[0].astype(float)
+    return {"coefficients": coefficients, "intercept": fit.intercept_ - centre @ coefficients}
+
+
+def tuned_trees(x: np.ndarray, y: np.ndarray, masks: list[np.ndarray], seed: int) -> Weights:
+    """Boost trees from `x` to `y` with this `seed`. The rows in `masks` decide size and number."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    def booster(leaves: int, **options: Any) -> Any:
+        fixed = {"learning_rate": 0.07, "l2_regularization": 10, "max_features": 0.3}
+        return HistGradientBoostingClassifier(
+            max_leaf_nodes=leaves, max_bins=63, random_state=seed, **fixed, **options
+        )
+
+    trials = []
+    for leaves in (3, 8, 24) if len(y) < 20_000 else (8, 24, 64):
+        trial = booster(leaves, max_iter=600, early_stopping=True, n_iter_no_change=15)
+        curves = [trial.fit(x[~m], y[~m], X_val=x[m], y_val=y[m]).validation_score_ for m in masks]
+        longest = max(map(len, curves))
+        curve = np.mean([np.pad(c, (0, longest - len(c)), "edge") for c in curves], axis=0)
+        trials.append((curve.max(), leaves, max(1, int(curve.argmax()))))
+        if trials[-1] != max(trials):
+            break
+    _, leaves, n_trees = max(trials)
+    return as_arrays(booster(leaves, max_iter=n_trees, early_stopping=False).fit(x, y))
+
+
+def _linear(weights: Weights, x: np.ndarray) -> np.ndarray:
+    return x @ weights["coefficients"] + weights["intercept"]

@@ -1,9 +1,8 @@
-"""The hand-made history features of the baselines: counts and recency, per action."""
+"""The hand-made features of the baselines: counts, recency and decayed counts, per action."""
 
-import numba
 import numpy as np
-from scipy import sparse
 
+from lib.compiling import cached_jit
 from lib.consumers.data.examples import Examples
 from lib.consumers.data.log import DAY, HOUR, SESSION_GAP
 from lib.consumers.models.vocabulary import Vocabulary
@@ -13,10 +12,14 @@ STATISTICS = ("ever", "last session", "last day", "last week", "last 30 days", "
 NEVER = 1e6  # hours since an action that has not happened
 COUNT_STEPS = (0, 1, 5, 10, 50)  # the paper's buckets: 0, 1, 2-5, 6-10, 11-50 and more
 HOUR_STEPS = (1, 24, 7 * 24, 30 * 24, NEVER)
+HALF_LIVES = (0.05, 0.5, 2, 8, 32, 128)  # in days
 
 
 def history_features(examples: Examples, vocabulary: Vocabulary) -> np.ndarray:
-    """An array of example × statistic × kind. Kinds: each token, any event, a new session."""
+    """The paper's features of the `examples`, as an array of example × statistic × kind.
+
+    The kinds are each token of the `vocabulary`, any event, and a new session.
+    """
     log = examples.log
     features = np.empty((len(examples), len(STATISTICS), vocabulary.n_tokens + 2), np.float32)
     order = np.lexsort((examples.time, examples.user))
@@ -25,14 +28,51 @@ def history_features(examples: Examples, vocabulary: Vocabulary) -> np.ndarray:
     return features
 
 
-def bucketed(features: np.ndarray) -> sparse.csr_array:
-    """Binary features. Each says "past this step", so that neighbouring buckets share weight."""
+def bucketed(features: np.ndarray) -> np.ndarray:
+    """Binary `features`. Each says "past this step", so that neighbouring buckets share weight."""
     counts, hours = features[:, :-1].reshape(len(features), -1), features[:, -1]
     steps = [counts > step for step in COUNT_STEPS] + [hours < step for step in HOUR_STEPS]
-    return sparse.csr_array(np.hstack(steps)).astype(np.float32)
+    return np.hstack(steps)
 
 
-@numba.njit(cache=True, nogil=True)
+def decayed_features(examples: Examples, vocabulary: Vocabulary) -> np.ndarray:
+    """The features that a sceptic would bring, with a row for each of the `examples`.
+
+    For each action in the `vocabulary`: the sessions that held it, each fading with the
+    `HALF_LIVES`, on a log scale and as a share of all sessions; its count in the last session and
+    ever; and its recency. `decayed_names` names the columns.
+    """
+    log, history = examples.log, history_features(examples, vocabulary)
+    held = np.zeros((len(examples), len(HALF_LIVES), vocabulary.n_tokens + 1), np.float32)
+    order = np.lexsort((examples.time, examples.user))
+    rows = order, examples.first, examples.stop, examples.time
+    rates = np.log(2) / DAY / np.array(HALF_LIVES)
+    _decay(log.time, log.action, vocabulary.tokens(log), *rows, SESSION_GAP, rates, held)
+    parts = [
+        np.log1p(held),
+        2 * held[..., :-1] / (held[..., -1:] + 0.5),
+        np.log1p(history[:, :2]) / 2,
+        1 - np.log1p(np.minimum(history[:, -1], 1000)) / 7,
+        vocabulary.context(examples),
+        examples.unseen,
+    ]
+    return np.hstack([part.reshape(len(examples), -1) for part in parts], dtype=np.float32)
+
+
+def decayed_names(vocabulary: Vocabulary) -> list[str]:
+    """The name of each column of `decayed_features` with this `vocabulary`."""
+    actions = [*vocabulary.actions, "(other)"]
+    kinds = [*actions, "(any event)", "(session)"]
+    return [
+        *(f"{a}: sessions, half-life {h} d" for h in HALF_LIVES for a in [*actions, "(any event)"]),
+        *(f"{a}: share, half-life {h} d" for h in HALF_LIVES for a in actions),
+        *(f"{kind}: {what}" for what in (*STATISTICS[:2], "recency") for kind in kinds),
+        *vocabulary.context_names,
+        "(label window cut short)",
+    ]
+
+
+@cached_jit(nogil=True)
 def _sweep(
     time: np.ndarray,
     action: np.ndarray,
@@ -79,3 +119,45 @@ def _sweep(
                 features[i, statistic, kind] = counts[statistic, kind]
         for kind in range(n_kinds):
             features[i, -1, kind] = (at[i] - latest[kind]) / HOUR if counts[0, kind] else NEVER
+
+
+@cached_jit(nogil=True)
+def _decay(
+    time: np.ndarray,
+    action: np.ndarray,
+    token: np.ndarray,
+    order: np.ndarray,
+    first: np.ndarray,
+    stop: np.ndarray,
+    at: np.ndarray,
+    session_gap: int,
+    rates: np.ndarray,
+    held: np.ndarray,
+) -> None:
+    """Walk each history once. A session fades from its start, and the last kind is any session."""
+    n_kinds = held.shape[2]
+    sums, counted_in = np.zeros((len(rates), n_kinds)), np.full(n_kinds, -1)
+    start = row = session = -1
+    for i in order:
+        if first[i] != start or stop[i] < row:
+            start = row = session = first[i]
+            sums[:], counted_in[:] = 0, -1
+        while row < stop[i]:
+            if row == start or time[row] - time[row - 1] > session_gap:
+                for h in range(len(rates)):
+                    fade = np.exp(-rates[h] * (time[row] - time[session]))
+                    for kind in range(n_kinds):
+                        sums[h, kind] = sums[h, kind] * fade if fade > 1e-12 else 0.0
+                    sums[h, -1] += 1
+                session = row
+            kind = token[action[row]]
+            if counted_in[kind] != session:
+                counted_in[kind] = session
+                for h in range(len(rates)):
+                    sums[h, kind] += 1
+            row += 1
+        for h in range(len(rates) if row > start else 0):
+            fade = np.exp(-rates[h] * (at[i] - time[session]))
+            for kind in range(n_kinds):
+                value = sums[h, kind] * fade
+                held[i, h, kind] = value if value > 1e-9 else 0.0  # tinier numbers are slow

@@ -1,7 +1,9 @@
 """Lang and Rettenmeier's two networks: ten LSTM cells over events, or over sessions."""
 
 from abc import abstractmethod
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -11,113 +13,177 @@ from torch import Tensor, nn
 from lib.consumers.data.examples import Examples
 from lib.consumers.data.log import SECOND, Log
 from lib.consumers.data.splits import consumer_folds
-from lib.consumers.models._engine.passes import Batches, Passes, plan_passes, window_starts
-from lib.consumers.models._engine.streams import PRESENT, Stream, pool
+from lib.consumers.models._engine.batching import PRESENT, Batches, Passes, Stream, pool
 from lib.consumers.models.networks import Recurrent
-from lib.consumers.training import Batch, train_network
-
-N_CELLS = 10
-TRAINING: dict[str, Any] = {"learning_rate": 0.02, "weight_decay": 0.1, "averaging": 0.97}
+from lib.consumers.training import Batch, Network, fit_module
+from lib.errors import require_between, require_whole
 
 
-class PaperNetwork(nn.Module):
-    """One LSTM layer, then a logistic layer over its last state and the non-history features."""
+class PaperLSTM(Network):
+    """One LSTM layer, then a logistic layer over its last state and the non-history features.
 
-    def __init__(self, n_inputs: int, n_context: int) -> None:
-        super().__init__()
-        self.lstm = nn.LSTM(n_inputs, N_CELLS)
-        self.logistic = nn.Linear(N_CELLS + n_context, 1)
+    Args:
+        n_inputs: The numbers that describe a step.
+        n_context: The non-history features.
+        width: The LSTM's cells.
+        optimizer: The `learning_rate` and `weight_decay`.
+    """
+
+    def __init__(self, n_inputs: int, n_context: int, width: int, **optimizer: float) -> None:
+        super().__init__(**optimizer)
+        self.lstm = nn.LSTM(n_inputs, width)
+        self.logistic = nn.Linear(width + n_context, 1)
         with torch.no_grad():
-            self.logistic.weight[:, N_CELLS:] = 0
+            self.logistic.weight[:, width:] = 0
             # Start with forget gates open, so that cells remember from 2 to 50 steps.
             write, keep, *_ = self.lstm.get_parameter("bias_hh_l0").chunk(4)
-            write[:], keep[:] = torch.linspace(0, -2, N_CELLS), torch.linspace(0, 4, N_CELLS)
+            write[:], keep[:] = torch.linspace(0, -2, width), torch.linspace(0, 4, width)
 
     def forward(self, steps: Tensor, position: Tensor, owner: Tensor, context: Tensor) -> Tensor:
-        # Padding follows each history, so it cannot reach the state that is read.
-        states = self.lstm(steps)[0][position - 1, owner]
-        return self.read(states * (position > 0)[:, None], context)
-
-    def read(self, states: Tensor, context: Tensor) -> Tensor:
-        return self.logistic(torch.cat([states, context], -1))[..., 0]
+        """Log-odds from each example's `context` and the `steps` of `owner` up to `position`."""
+        states, _ = self.lstm(steps)
+        last = states[position - 1, owner] * (position > 0)[:, None]  # zeros if there is no history
+        return self.logistic(torch.cat([last, context], dim=1))[:, 0]
 
 
+@dataclass(eq=False)
 class PaperRNN(Recurrent):
-    most_steps: int
-    n_measures: int  # inputs beside the actions; the last is the log gap
+    """A network over a stream of steps, stopped early on a fifth of the consumers.
+
+    Args:
+        seed: Of the first weights, the held-out consumers and the order of the batches.
+        accelerator: Where to train: "cpu" or "gpu". Predictions are made on the processor.
+        width: The size of the recurrent state.
+        most_steps: How many of a history's latest steps are read.
+        learning_rate: The size of Adam's steps.
+        weight_decay: How fast weights shrink towards zero.
+        max_epochs: The most passes over the training examples.
+        network: A class like `PaperLSTM`, to use in its place. Such a model cannot be saved.
+    """
+
+    width: int = 10
+    most_steps: int = 200
+    learning_rate: float = 0.02
+    weight_decay: float = 0.1
+    max_epochs: int = 30
+    network: Callable[..., Network] | None = None
+    n_measures: ClassVar[int]  # inputs beside the actions; the last is the log gap
+
+    def __post_init__(self) -> None:
+        require_whole("width", self.width, 1, 1024)
+        require_whole("most_steps", self.most_steps, 2, 5000)
+        require_between("learning_rate", self.learning_rate, 1e-6, 1)
+        require_between("weight_decay", self.weight_decay, 0, 10)
 
     @abstractmethod
-    def stream(self, examples: Examples) -> Stream: ...
+    def stream(self, examples: Examples) -> Stream:
+        """The histories of the `examples`, cut into steps."""
 
     @abstractmethod
-    def _fill(
-        self, steps: np.ndarray, at: np.ndarray, log: Log, token: np.ndarray, *span: np.ndarray
-    ) -> None:
-        """Describe each span of the log's rows in row `at` of `steps`."""
+    def _describe(self, log: Log, token: np.ndarray, low: Any, high: Any) -> np.ndarray:
+        """The inputs of the steps that span rows `low:high` of the log, with room for the gap."""
 
     def batches(self, examples: Examples, size: int = 4096, stride: int = 1) -> Batches:
-        """With a stride, as in training, long histories share windows of at least half length."""
+        """The `examples` as batches of (steps, position, owner, context, labels).
+
+        Histories of similar length go together, for about `size` examples a batch. With a
+        `stride`, as in training, long histories share windows that start that many steps apart.
+        """
         log, stream, vocabulary = examples.log, self.stream(examples), self.vocabulary
-        begin = window_starts(stream.first, stream.stop, self.most_steps, stride)
         context = np.column_stack([vocabulary.context(examples), _log_time(examples.pause) - 2])
-        token, width = vocabulary.tokens(log), vocabulary.n_tokens + self.n_measures
+        token = vocabulary.tokens(log)
 
         def build(plan: Passes) -> Batch:
             low, high, gap = stream.spans(plan)
-            n = len(plan.length)
-            steps = np.zeros((max(1, plan.length.max()), n, width), np.float32)
-            at = n * np.arange(len(low)) + np.repeat(
-                np.arange(n) - n * plan.starts[:-1], plan.length
-            )
-            self._fill(steps.reshape(-1, width), at, log, token, low, high)
-            steps.reshape(-1, width)[at, -1] = _log_time(gap)
+            inputs = self._describe(log, token, low, high)
+            inputs[:, -1] = _log_time(gap)
             served = context[plan.examples], examples.label[plan.examples]
-            return tuple(map(torch.from_numpy, (steps, plan.position, plan.owner, *served)))
+            arrays = plan.padded(inputs), plan.position, plan.owner, *served
+            return tuple(map(torch.from_numpy, arrays))
 
-        return Batches(plan_passes(begin, stream.stop, stream.keys(begin), size), build)
+        return Batches(stream.plan(self.most_steps, stride, size), build)
 
-    def _build(self) -> PaperNetwork:
-        vocabulary = self.vocabulary
-        return PaperNetwork(vocabulary.n_tokens + self.n_measures, vocabulary.n_context + 1)
+    def _build(self) -> Network:
+        n_inputs = self.vocabulary.n_tokens + self.n_measures
+        optimizer = {"learning_rate": self.learning_rate, "weight_decay": self.weight_decay}
+        kind = self.network or PaperLSTM
+        return kind(n_inputs, self.vocabulary.n_context + 1, self.width, **optimizer)
 
-    def _train(self, network: PaperNetwork, train: Examples) -> None:
-        nn.init.constant_(network.logistic.bias, logit(train.label.mean()))
+    def _train(self, network: Network, train: Examples) -> None:
+        for output in network.modules():
+            if (
+                isinstance(output, nn.Linear)
+                and output.out_features == 1
+                and output.bias is not None
+            ):
+                nn.init.constant_(output.bias, logit(train.label.mean()))
         held = consumer_folds(train, self.seed) == 0
         size, stride = int(np.clip(len(train) / 50, 64, 1024)), self.most_steps // 2
-        batches = self.batches(train[~held], size, stride)
-        validation = self.batches(train[held], stride=stride)
-        train_network(network, batches, validation, seed=self.seed, **TRAINING)
+        fit_module(
+            network,
+            self.batches(train[~held], size, stride).kept(),
+            self.batches(train[held], stride=stride).kept(),
+            averaging=0.97,
+            max_epochs=self.max_epochs,
+            min_delta=1e-4,
+            seed=self.seed,
+            accelerator=self.accelerator,
+            label="Epochs",
+        )
 
 
+@dataclass(eq=False)
 class EventRNN(PaperRNN):
-    """A step is an event: its action, one-hot, and the log time since the one before."""
+    """A step is an event: its action, one-hot, and the log time since the one before.
 
-    name, most_steps, n_measures = "event_rnn", 200, 1
+    Args:
+        seed: Of the first weights, the held-out consumers and the order of the batches.
+        accelerator: Where to train: "cpu" or "gpu". Predictions are made on the processor.
+        width: The size of the recurrent state.
+        most_steps: How many of a history's latest events are read.
+        learning_rate: The size of Adam's steps.
+        weight_decay: How fast weights shrink towards zero.
+        max_epochs: The most passes over the training examples.
+        network: A class like `PaperLSTM`, to use in its place. Such a model cannot be saved.
+    """
+
+    name, n_measures = "event_rnn", 1
 
     def stream(self, examples: Examples) -> Stream:
+        """The histories of the `examples`, event by event."""
         return Stream.of_events(examples)
 
-    def _fill(
-        self, steps: np.ndarray, at: np.ndarray, log: Log, token: np.ndarray, *span: np.ndarray
-    ) -> None:
-        steps[at, token[log.action[span[0]]]] = 1
+    def _describe(self, log: Log, token: np.ndarray, low: Any, high: Any) -> np.ndarray:
+        one_hot = np.eye(self.vocabulary.n_tokens + 1, dtype=np.float32)
+        return one_hot.take(token[log.action[low]], axis=0)
 
 
+@dataclass(eq=False)
 class SessionRNN(PaperRNN):
-    """A step is a session: which actions occurred, and its log event count, length and gap."""
+    """A step is a session: which actions occurred, and its log event count, length and gap.
 
-    name, most_steps, n_measures = "session_rnn", 30, 3
+    Args:
+        seed: Of the first weights, the held-out consumers and the order of the batches.
+        accelerator: Where to train: "cpu" or "gpu". Predictions are made on the processor.
+        width: The size of the recurrent state.
+        most_steps: How many of a history's latest sessions are read.
+        learning_rate: The size of Adam's steps.
+        weight_decay: How fast weights shrink towards zero.
+        max_epochs: The most passes over the training examples.
+        network: A class like `PaperLSTM`, to use in its place. Such a model cannot be saved.
+    """
+
+    most_steps: int = 30
+    name, n_measures = "session_rnn", 3
 
     def stream(self, examples: Examples) -> Stream:
+        """The histories of the `examples`, session by session."""
         return Stream.of_sessions(examples)
 
-    def _fill(
-        self, steps: np.ndarray, at: np.ndarray, log: Log, token: np.ndarray, *span: np.ndarray
-    ) -> None:
-        (low, high), n_tokens = span, self.vocabulary.n_tokens
-        steps[at, :n_tokens] = pool(log.action, token, n_tokens, low, high)[:, PRESENT, :-1]
-        steps[at, -3] = np.log(high - low) / 2
-        steps[at, -2] = _log_time(log.time[high - 1] - log.time[low])
+    def _describe(self, log: Log, token: np.ndarray, low: Any, high: Any) -> np.ndarray:
+        present = pool(log.action, token, self.vocabulary.n_tokens, low, high)[:, PRESENT, :-1]
+        size, length = np.log(high - low) / 2, _log_time(log.time[high - 1] - log.time[low])
+        return np.column_stack([present, size, length, np.zeros(len(low))]).astype(np.float32)
 
 
 def _log_time(microseconds: np.ndarray) -> np.ndarray:

@@ -4,8 +4,10 @@ from scipy.special import expit
 from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
 
 from lib import consumers
-from lib.consumers.evaluation import METRICS, resample
+from lib.consumers.evaluation import resample
 from lib.errors import InputError
+
+METRICS = ("nll", "auc", "average_precision")
 
 
 def clustered(seed, n_consumers=150, each=6):
