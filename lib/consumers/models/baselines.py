@@ -1,6 +1,6 @@
 """The rivals of the networks: models of hand-made features. scikit-learn loads only to train."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -47,7 +47,7 @@ class ContextLogistic(Model):
         return tuned_logistic(self.inputs(train), train.label, tuning_masks(train, self.seed))
 
     def _logits(self, examples: Examples) -> np.ndarray:
-        return _linear(self.weights, self.inputs(examples))
+        return self.inputs(examples) @ self.weights["coefficients"] + self.weights["intercept"]
 
 
 class Logistic(ContextLogistic):
@@ -72,9 +72,9 @@ class BoostedTrees(Model):
         return np.hstack([self.vocabulary.context(examples), history])
 
     def _learn(self, train: Examples) -> Weights:
-        return tuned_trees(
-            self.inputs(train), train.label, tuning_masks(train, self.seed), self.seed
-        )
+        sizes = (3, 8, 24) if len(train) < 20_000 else (16,)
+        masks = tuning_masks(train, self.seed)
+        return tuned_trees(self.inputs(train), train.label, masks, sizes, self.seed)
 
     def _logits(self, examples: Examples) -> np.ndarray:
         return boosted_logits(self.weights, self.inputs(examples))
@@ -101,7 +101,7 @@ class DecayedBlend(DecayedLogistic):
     def _learn(self, train: Examples) -> Weights:
         visits = with_all_visits(train, self.seed)
         data = self.inputs(visits), visits.label, tuning_masks(visits, self.seed)
-        line, trees = tuned_logistic(*data), tuned_trees(*data, self.seed)
+        line, trees = tuned_logistic(*data), tuned_trees(*data, [6], self.seed)
         return line | trees | {"intercept": line["intercept"] + trees["intercept"]}
 
     def _logits(self, examples: Examples) -> np.ndarray:
@@ -181,28 +181,34 @@ def tuned_logistic(x: np.ndarray, y: np.ndarray, masks: list[np.ndarray]) -> Wei
     return {"coefficients": coefficients, "intercept": fit.intercept_ - centre @ coefficients}
 
 
-def tuned_trees(x: np.ndarray, y: np.ndarray, masks: list[np.ndarray], seed: int) -> Weights:
-    """Boost trees from `x` to `y` with this `seed`. The rows in `masks` decide size and number."""
+def tuned_trees(
+    x: np.ndarray, y: np.ndarray, masks: list[np.ndarray], sizes: Sequence[int], seed: int
+) -> Weights:
+    """The mean of boosters from `x` to `y`, each stopped early on the rows of one of the `masks`.
+
+    Trees take the `sizes`, in leaves, in turn until one does worse. The `seed` draws features.
+    """
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    def booster(leaves: int, **options: Any) -> Any:
-        fixed = {"learning_rate": 0.07, "l2_regularization": 10, "max_features": 0.3}
-        return HistGradientBoostingClassifier(
-            max_leaf_nodes=leaves, max_bins=63, random_state=seed, **fixed, **options
+    def boost(leaves: int, held: np.ndarray) -> Any:
+        booster = HistGradientBoostingClassifier(
+            max_leaf_nodes=leaves,
+            learning_rate=0.1,
+            l2_regularization=10,
+            max_features=0.3,
+            max_bins=63,
+            max_iter=400,
+            early_stopping=True,
+            tol=1e-4,
+            random_state=seed,
         )
+        return booster.fit(x[~held], y[~held], X_val=x[held], y_val=y[held])
 
-    trials = []
-    for leaves in (3, 8, 24) if len(y) < 20_000 else (8, 24, 64):
-        trial = booster(leaves, max_iter=600, early_stopping=True, n_iter_no_change=15)
-        curves = [trial.fit(x[~m], y[~m], X_val=x[m], y_val=y[m]).validation_score_ for m in masks]
-        longest = max(map(len, curves))
-        curve = np.mean([np.pad(c, (0, longest - len(c)), "edge") for c in curves], axis=0)
-        trials.append((curve.max(), leaves, max(1, int(curve.argmax()))))
-        if trials[-1] != max(trials):
+    best_score, best = -np.inf, []
+    for leaves in sizes:
+        boosters = [boost(leaves, held) for held in masks[:3]]
+        score = np.mean([booster.validation_score_.max() for booster in boosters])
+        if score <= best_score:
             break
-    _, leaves, n_trees = max(trials)
-    return as_arrays(booster(leaves, max_iter=n_trees, early_stopping=False).fit(x, y))
-
-
-def _linear(weights: Weights, x: np.ndarray) -> np.ndarray:
-    return x @ weights["coefficients"] + weights["intercept"]
+        best_score, best = score, boosters
+    return as_arrays(*best)

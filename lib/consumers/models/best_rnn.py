@@ -207,7 +207,7 @@ class BestRNN(Recurrent):
             network.centre[:] = torch.cat(states).mean(0)
             network.bias[:] = torch.tensor(logit(targets.mean(0).clip(1e-3, 1 - 1e-3)))
         # The priors hold off overfitting, and are steadier on small logs than early stopping.
-        epochs = int(np.clip(1000 / len(batches), 3, 10))
+        epochs = int(np.clip(700 / len(batches), 2, 8))
         options: dict[str, Any] = {"seed": self.seed, "accelerator": self.accelerator}
         fit_module(
             network, batches, [], averaging=0.95, max_epochs=epochs, label="Epochs", **options

@@ -10,14 +10,15 @@ from lib.trees import LEAF, sum_of_leaves
 NODE_FIELDS = ("is_leaf", "value", "feature_idx", "num_threshold", "left", "right")
 
 
-def as_arrays(booster: Any, n_trees: int | None = None) -> dict[str, np.ndarray]:
-    """The first `n_trees` of a fitted HistGradientBoosting `booster`, and its intercept."""
+def as_arrays(*boosters: Any) -> dict[str, np.ndarray]:
+    """The mean of fitted HistGradientBoosting `boosters`, as one set of trees and an intercept."""
     # scikit-learn has no public view of these trees; a test compares the two predictions.
-    trees = [tree.nodes for (tree,) in booster._predictors[:n_trees]]
+    trees = [tree.nodes for booster in boosters for (tree,) in booster._predictors]
+    intercept = np.mean([booster._baseline_prediction.ravel() for booster in boosters], axis=0)
     nodes = np.concatenate(trees)
+    nodes["value"] /= len(boosters)
     arrays = {name: np.ascontiguousarray(nodes[name]) for name in NODE_FIELDS}
-    arrays["roots"] = np.cumsum([0, *map(len, trees[:-1])])
-    return arrays | {"intercept": booster._baseline_prediction.ravel()}
+    return arrays | {"roots": np.cumsum([0, *map(len, trees[:-1])]), "intercept": intercept}
 
 
 def boosted_logits(arrays: dict[str, np.ndarray], x: np.ndarray) -> np.ndarray:
