@@ -1,104 +1,149 @@
-"""Open a CSV or TSV file, gzipped or not."""
+"""Open a text file with commas, semicolons, tabs, bars or spaces between its columns."""
 
 import csv
 import glob
 import gzip
+import re
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import duckdb
 import pyarrow as pa
 
 from lib.errors import InputError
-from lib.tables.layout import SAMPLE_LINES, find_header, find_separator
-from lib.tables.sheet import Sheet
+from lib.tables.sheet import SAMPLE_ROWS, Sheet, UnreadableError, find_header, literal, query
+from lib.tables.totals import is_total_label
+from lib.tables.values import decimal_mark
 
 LONGEST_LINE = 100_000
+MAX_GIGABYTES = 20
+SEPARATORS = ",;\t|"
 
 
-def open_delimited(
-    database: duckdb.DuckDBPyConnection, path: Path, wanted: Set[str], limit: int
-) -> Sheet:
-    with _open(path) as file:
-        lines = list(islice(iter(lambda: file.readline(LONGEST_LINE), ""), SAMPLE_LINES))
+class Survey(NamedTuple):
+    """What one quick pass shows of a text file."""
+
+    n_lines: int
+    quoted: bool
+    encoding: str
+
+
+def survey(path: Path, limit: int, line_start: bytes = b"") -> Survey:
+    """Count the lines that begin with `line_start`, giving up well past `limit`.
+
+    Reading to the end also finds a gzip file that was cut short.
+    """
+    n_lines, n_bytes, quoted, accented = 0, 0, False, b""
+    with _open(path, "rb") as file:
+        while n_lines <= 2 * limit + SAMPLE_ROWS and (block := file.read(1 << 20)):
+            block += file.readline(LONGEST_LINE)
+            n_lines += block.count(b"\n" + line_start)
+            quoted = quoted or b'"' in block
+            accented = accented or (b"" if block.isascii() else block)
+            if (n_bytes := n_bytes + len(block)) > MAX_GIGABYTES * 1e9:
+                raise InputError(f"It unpacks to over {MAX_GIGABYTES} GB. Export less of it.")
+    return Survey(n_lines, quoted, _encoding(accented) if accented else "utf_8")
+
+
+def _encoding(sample: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    whole = sample + b"\n" * (len(sample) % 2)  # UTF-16 comes in pairs of bytes
+    usual = ["utf_8", "utf_16", "cp1252"]
+    fits = from_bytes(whole, cp_isolation=usual, threshold=100, preemptive_behaviour=False)
+    for name in usual:
+        if any(name in fit.could_be_from_charset for fit in fits):
+            return name
+    raise InputError("It is not UTF-8, UTF-16 or Windows-1252 text. Save it as 'CSV UTF-8'.")
+
+
+def open_delimited(path: Path, wanted: Set[str], limit: int) -> Sheet:
+    """Open the file at `path`. `wanted` names help find its header; `limit` is the most rows."""
+    n_lines, quoted, encoding = survey(path, limit)
+    encoding = encoding.replace("utf_8", "utf_8_sig")
+    with _open(path, "rt", encoding=encoding) as file:
+        lines = list(islice(iter(lambda: file.readline(LONGEST_LINE), ""), SAMPLE_ROWS))
         mixed_line_ends = isinstance(file.newlines, tuple)
-    separator = find_separator(lines)
-    sample = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    if any("\0" in line for line in lines):
+        raise InputError("It is not a text file. Save it as 'CSV UTF-8'.")
+    separator = _find_separator(lines)
+    sample = list(_split(lines, separator))
     if not any(cell.strip() for row in sample for cell in row):
         raise InputError("It is empty.")
     header, start = find_header(sample, wanted)
 
-    def scan(file: Path, skip: int, positions: Sequence[int]) -> list[pa.ChunkedArray]:
-        rows = database.read_csv(
-            glob.escape(str(file.absolute())),
-            columns={f"c{i}": "VARCHAR" for i in range(len(header))},
-            compression="gzip" if _zipped(file) else "none",
-            sep=separator,
-            skiprows=skip,
-            header=False,
-            auto_detect=False,
-            quotechar='"',
-            escapechar='"',
-        )
-        chosen = ", ".join(f"c{i}" for i in positions)
-        return rows.limit(limit).project(chosen).to_arrow_table().columns
+    def scan(file: Path, skip: int, positions: Sequence[int], n: int) -> list[pa.ChunkedArray]:
+        return query(f"""
+            SELECT {", ".join(f"c{i}" for i in positions)}
+            FROM read_csv({literal(glob.escape(str(file.absolute())))},
+                columns = { ({f"c{i}": "VARCHAR" for i in range(len(header))}) },
+                compression = '{"gzip" if _zipped(file) else "none"}', skip = {skip},
+                sep = '{separator}', quote = '"', escape = '"', header = false,
+                auto_detect = false, hive_partitioning = false)
+            LIMIT {n}""").columns
 
-    def fetch(positions: Sequence[int]) -> list[pa.ChunkedArray]:
-        if not mixed_line_ends:
-            with suppress(duckdb.InvalidInputException):
-                columns = scan(path, start, positions)
-                if not _may_hide_rows(path, start + len(columns[0])):
+    def fetch(positions: Sequence[int], n: int) -> list[pa.ChunkedArray]:
+        if encoding == "utf_8_sig" and separator != " " and not mixed_line_ends:
+            with suppress(UnreadableError):
+                columns = scan(path, start, positions, n)
+                quotes_span_lines = quoted and n_lines > start + len(columns[0])
+                if n <= SAMPLE_ROWS or not quotes_span_lines:
                     return columns
         # DuckDB's lenient mode would drop rows after a stray quote without a word.
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, _open(path, "rt", encoding=encoding) as file:
             even = Path(folder, "even.csv")
-            with even.open("w", encoding="utf-8", newline="") as file:
-                rows = _even_rows(path, separator, start, len(header))
-                writer = csv.writer(file, delimiter=separator, lineterminator="\n")
-                writer.writerows(islice(rows, limit))
-            return scan(even, 0, positions)
+            with even.open("w", encoding="utf-8", newline="") as copy:
+                writer = csv.writer(copy, delimiter=separator, lineterminator="\n")
+                writer.writerows(islice(_even_rows(file, separator, start, len(header)), n))
+            return scan(even, 0, positions, n)
 
-    longest = max(len(line.encode()) for line in lines)
-    return Sheet(header, fetch, path.stat().st_size // (2 * longest), separator)
+    decimal = decimal_mark(cell for row in sample[start:] for cell in row)
+    return Sheet(header, fetch, max(n_lines - SAMPLE_ROWS, 0), separator, decimal)
 
 
-def _even_rows(path: Path, separator: str, start: int, width: int) -> Iterator[list[str]]:
+def _find_separator(lines: Sequence[str]) -> str:
+    """The separator that splits the most lines into the same number of fields."""
+
+    def regularity(separator: str) -> tuple[int, int]:
+        widths = Counter(len(row) for row in _split(lines, separator))
+        return max(((n, width) for width, n in widths.items() if width > 1), default=(0, 0))
+
+    best, n_filled = max(SEPARATORS, key=regularity), sum(bool(line.strip()) for line in lines)
+    has_figures = any(re.search(r" \d", line) for line in lines)
+    spaced = has_figures and regularity(" ")[0] > max(n_filled / 2, 2 * regularity(best)[0])
+    return " " if spaced else best
+
+
+def _split(lines: Any, separator: str, strict: bool = False) -> Any:
+    trimmed = (line.rstrip("\r\n ") + "\n" for line in lines)
+    return csv.reader(trimmed, delimiter=separator, strict=strict, skipinitialspace=True)
+
+
+def _even_rows(file: Any, separator: str, start: int, width: int) -> Iterator[list[str]]:
     """The data rows with short ones padded. A row that cannot be trusted is refused by line."""
-    with _open(path) as file:
-        lines = (line.rstrip() + "\n" for line in file)
-        rows = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True)
-        line = 0
-        try:
-            for row in islice(rows, start, None):
-                if rows.line_num > max(line, start) + 1 and _holds_rows(row, separator, width):
-                    raise csv.Error
-                line = rows.line_num
-                if any(row[width:]):
+    rows, line = _split(file, separator, strict=True), 0
+    try:
+        for row in islice(rows, start, None):
+            if rows.line_num > max(line, start) + 1 and _holds_rows(row, separator, width):
+                raise csv.Error
+            line = rows.line_num
+            if extra := "".join(row[width:]).strip():
+                if not is_total_label(extra):
                     raise InputError(
                         f"Line {line:,} has more fields than the header. "
                         f"Put quotes around values that contain {separator!r}."
                     )
-                if row:
-                    yield (row + [""] * width)[:width]
-        except csv.Error:
-            raise InputError(
-                f'Line {max(line, start) + 1:,} has a stray quote. Remove it, or write it "".'
-            ) from None
-
-
-def _may_hide_rows(path: Path, n_rows: int) -> bool:
-    """Whether quotes could span lines. Reading to the end also finds a gzip file cut short."""
-
-    def blocks() -> Iterator[bytes]:
-        with (gzip.open if _zipped(path) else open)(path, "rb") as file:
-            yield from iter(lambda: file.read(1 << 20), b"")
-
-    quoted = any(b'"' in block for block in blocks())
-    return quoted and sum(block.count(b"\n") for block in blocks()) > n_rows
+                row[0] = "Grand total"
+            if row:
+                yield (row + [""] * width)[:width]
+    except csv.Error:
+        raise InputError(
+            f'Line {max(line, start) + 1:,} has a stray quote. Remove it, or write it "".'
+        ) from None
 
 
 def _holds_rows(row: list[str], separator: str, width: int) -> bool:
@@ -111,5 +156,6 @@ def _zipped(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 
-def _open(path: Path) -> Any:
-    return (gzip.open if _zipped(path) else open)(path, "rt", encoding="utf-8-sig")
+def _open(path: Path, mode: str, **options: str) -> Any:
+    opener: Any = gzip.open if _zipped(path) else open
+    return opener(path, mode, **options)

@@ -1,25 +1,32 @@
 """Turn cells into times, however the export spelt them."""
 
+import re
+import zoneinfo
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lib.errors import InputError
-from lib.tables.sheet import connect, literal
-from lib.tables.values import as_text
+from lib.errors import InputError, suggest
+from lib.tables.columns import plain
+from lib.tables.sheet import SAMPLE_ROWS, Sheet, literal, query
+from lib.tables.values import LOST_DIGITS, as_text, is_numeric, matches
 
 NO_TIME = np.iinfo(np.int64).min
-YEAR_1000, YEAR_2200, YEAR_9000 = np.array(["1000", "2200", "9000"], "M8[us]").view(np.int64)
+SECOND, DAY = 10**6, 86_400 * 10**6
+YEAR_1000, SPREADSHEET_ZERO, YEAR_2000, YEAR_2200, YEAR_9000 = np.array(
+    ["1000", "1899-12-30", "2000", "2200", "9000"], "M8[us]"
+).view(np.int64)
+UNITS = {
+    "seconds": SECOND,
+    "minutes": 60 * SECOND,
+    "hours": DAY // 24,
+    "days": DAY,
+    "weeks": 7 * DAY,
+}
 
-# Each spelling is SQL over `cell`, or over `number` where the cell is one.
-_EPOCH = """TRY(make_timestamp(CASE
-    WHEN abs(number) < 1e11 THEN (number * 1e6)::BIGINT
-    WHEN abs(number) < 1e14 THEN (number * 1e3)::BIGINT
-    WHEN abs(number) < 1e17 THEN number::BIGINT
-    ELSE cell::BIGINT // 1000 END))"""
-_SPREADSHEET_DAYS = "TRY(TIMESTAMP '1899-12-30' + to_seconds(round(number * 86400)))"
-_DIGITS = "try_strptime(rpad(TRY_CAST(number AS BIGINT)::VARCHAR, 14, '0'), '%Y%m%d%H%M%S')"
 # Named zones are cast apart from the rest, as DuckDB carries one over to the rows after it.
 _ISO = r"""make_timestamp(CASE
     WHEN regexp_matches(cell, '[ T]\d\d:\d\d:[\d.]+( UTC|Z)?$')
@@ -27,29 +34,84 @@ _ISO = r"""make_timestamp(CASE
     WHEN regexp_matches(cell, '\d$') THEN epoch_us(TRY_CAST(cell AS TIMESTAMPTZ))
     WHEN regexp_matches(cell, '[a-z]/[A-Z]') THEN epoch_us(TRY_CAST(cell AS TIMESTAMPTZ)) END)"""
 _CLOCKS = [" %H:%M:%S", " %H:%M", "", " %H:%M:%S.%n", " %I:%M %p", " %I:%M:%S %p"]
-_ZONE = r"(?i):\d\d(\.\d+)?\s*([ap]m)?\s*(z|[a-z/_]{3,}|(utc|gmt)?[+-]\d[\d:]*)\s*$"
+_ZONE = r"(?i):\d\d(\.\d+)?\s*([ap]m)?\s*(z|[a-z/_]{3,}|(utc|gmt)?\s*[+-]\d[\d:]*)\s*$"
+_MONTHS = {
+    "Jan": "jan|jän|ene|gen",
+    "Feb": "feb|f[eé]v",
+    "Mar": "m[aä]r|mrz|mrt|maa",
+    "Apr": "apr|a[vb]r",
+    "May": "ma[yigj]|mei",
+    "Jun": "jun|juin|giu",
+    "Jul": "jul|juil|lug",
+    "Aug": "aug|ao[uû]|ago",
+    "Sep": "se[pt]",
+    "Oct": "o[cktu]t",
+    "Nov": "nov",
+    "Dec": "d[eéi]c|dez",
+}
+_DATE_AND_CLOCK = [
+    *(("date", clock) for clock in ("time", "timeofday", "heure", "hour")),
+    *(("datum", clock) for clock in ("uhrzeit", "zeit", "tijd", "tid")),
+    *(("data", clock) for clock in ("ora", "hora")),
+    ("day", "time"),
+    ("fecha", "hora"),
+]
 _ADVICE = "Set time_format to its spelling, such as '%d/%m/%Y %H:%M'."
 
 
-def times(cells: pa.ChunkedArray, timezone: str, time_format: str | None) -> pd.DatetimeIndex:
-    """Times in `timezone`, which is also where times without an offset are taken to be."""
+def require_timezone(timezone: str) -> None:
+    """Refuse a `timezone` that does not exist."""
+    try:
+        zoneinfo.ZoneInfo(timezone)
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, TypeError, OSError):
+        nearest = suggest(timezone, sorted(zoneinfo.available_timezones()), most=3)
+        raise InputError(f"There is no time zone {timezone!r}. {nearest}") from None
+
+
+def find_clock(sheet: Sheet, candidates: Sequence[int]) -> list[int]:
+    """The positions of a date and its time of day, if one of the `candidates` is half of that."""
+    names = [plain(name) for name in sheet.header]
+    for date, name in enumerate(names):
+        twins = [name.replace(day, clock) for day, clock in _DATE_AND_CLOCK if day in name]
+        twins += ["time", "uhrzeit"] if twins else []
+        for clock in (names.index(twin) for twin in twins if twin in names):
+            if date in candidates or clock in candidates:
+                cells = as_text(sheet.fetch([clock], SAMPLE_ROWS)[0]).drop_null()
+                if 2 * matches(cells, r"^\s*\d\d?:\d\d").sum() > len(cells):
+                    return [date, clock]
+    return []
+
+
+def times(
+    cells: pa.ChunkedArray, timezone: str, time_format: str | None, file: np.ndarray, name: str
+) -> pd.DatetimeIndex:
+    """Read a column of times. Those that cannot be read are NaT, as long as they are few.
+
+    Args:
+        cells: Text, numbers or stored times.
+        timezone: The zone of the result, and of times without an offset.
+        time_format: How they are written, or the unit that they count, if the user said so.
+        file: The number of each row's file.
+        name: The column's name, which may say that it counts days.
+    """
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         zone = getattr(cells.type, "tz", None)
         micros = _filled(cells.cast(pa.timestamp("us", zone), safe=False).cast(pa.int64()))
         return _place(micros, np.full(len(cells), zone is not None), timezone)
-    if time_format or not (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
+    is_spelt = time_format and time_format not in UNITS
+    if is_spelt or not is_numeric(cells):
         cells = pc.utf8_trim_whitespace(as_text(cells))
-    if time_format:
+    if time_format and is_spelt:
         micros = _evaluate(cells, f"try_strptime(cell, {literal(time_format)})::TIMESTAMPTZ")
-        absolute = np.full(
-            len(cells), "%z" in time_format.lower() or time_format.endswith(("Z", "UTC"))
-        )
+        has_zone = "%z" in time_format.lower() or time_format.endswith(("Z", "UTC"))
+        absolute = np.full(len(cells), has_zone)
+    elif is_numeric(cells):
+        micros, from_epoch = _numbered(cells, time_format, name)
+        absolute = np.full(len(cells), from_epoch)
     else:
-        micros, absolute = _any_spelling(cells, timezone)
-        if timezone != "UTC" and not absolute.all():
-            absolute |= pc.match_substring_regex(as_text(cells), _ZONE).fill_null(False).to_numpy()
+        micros, absolute = _any_spelling(cells, timezone, time_format, file, name)
     unread = as_text(cells.filter(micros == NO_TIME))
-    unread = unread.filter(pc.match_substring_regex(unread, r"[1-9]"))
+    unread = unread.filter(matches(unread, "[1-9]"))
     if 10 * len(unread) > max(len(cells), 20):
         raise InputError(f"{unread[0].as_py()!r} cannot be read as a time. {_ADVICE}")
     return _place(micros, absolute, timezone)
@@ -63,81 +125,174 @@ def _place(micros: np.ndarray, absolute: np.ndarray, timezone: str) -> pd.Dateti
     return pd.DatetimeIndex(micros, dtype=pd.DatetimeTZDtype("us", timezone), copy=False)
 
 
-def _any_spelling(cells: pa.ChunkedArray, timezone: str) -> tuple[np.ndarray, np.ndarray]:
+def _any_spelling(
+    cells: pa.ChunkedArray, timezone: str, unit: str | None, file: np.ndarray, name: str
+) -> tuple[np.ndarray, np.ndarray]:
     """Microseconds, and which of them count from the epoch. Later spellings get what is left."""
-    spread = [cells[i].as_py() for i in range(0, len(cells), len(cells) // 200 + 1)]
-    sample = pd.to_numeric(pd.Series(spread).dropna(), errors="coerce")
+    micros, absolute = np.full(len(cells), NO_TIME), np.zeros(len(cells), bool)
+    is_number = matches(cells, r"^-?\d+([.,]\d+)?([eE]\+?\d\d?)?$")
+    if is_number.any():
+        micros[is_number], absolute[is_number] = _numbered(cells.filter(is_number), unit, name)
+    if not is_number.all():
+        micros[~is_number] = _evaluate(cells.filter(~is_number), _ISO)
+    if (left := (micros == NO_TIME) & ~is_number & matches(cells, r"\d")).any():
+        micros[left] = _written(cells.filter(left), timezone, file[left])
+    return micros, absolute | (timezone != "UTC" and matches(cells, _ZONE))
+
+
+def _numbered(cells: pa.ChunkedArray, unit: str | None, name: str) -> tuple[np.ndarray, bool]:
+    """Times written as numbers, and whether they count from the epoch."""
+    rounded = np.zeros(len(cells), bool)
+    if not is_numeric(cells):
+        rounded = matches(cells, "[eE]")
+        kind = pa.int64() if matches(cells, r"^\d{1,18}$|^1\d{18}$").all() else pa.float64()
+        written, cells = cells, pc.replace_substring(cells, ",", ".").cast(kind)
+    number = cells.to_numpy()
+    sample = number[:: len(number) // 200 + 1]
     dated = sample[sample > 0]  # 0 stands for "no date" in many exports
-    low, high = dated.quantile([0.1, 0.9], "nearest") if len(dated) else (0, 0)
+    low, high = np.quantile(dated, [0.1, 0.9], method="nearest") if len(dated) else (0, 0)
+    counted = re.search("day|week", plain(name))
+    if unit or (counted and high < 20_000):
+        return _scaled(number, UNITS[unit or f"{counted and counted[0]}s"], YEAR_2000), False
     if low > 20_000 and high < 60_000:
-        number = _SPREADSHEET_DAYS
-    elif any(low > 1970 * scale and high < 2100 * scale for scale in (1e4, 1e6, 1e8, 1e10)):
-        number = _DIGITS
-    else:
-        number = _EPOCH
-    first, second = (number, _ISO) if 2 * sample.count() > len(sample) else (_ISO, number)
-    micros = _evaluate(cells, first)
-    absolute = (micros != NO_TIME) & (first == _EPOCH)
-    if (left := micros == NO_TIME).any():
-        micros[left] = _evaluate(as_text(cells.filter(left)), second)
-        absolute[left] = (micros[left] != NO_TIME) & (second == _EPOCH)
-    if (left := micros == NO_TIME).any():
-        micros[left] = _written(_with_offsets(as_text(cells.filter(left)), timezone))
-    return micros, absolute
+        return _scaled(np.round(number * 86_400.0), SECOND, SPREADSHEET_ZERO), False
+    if any(low > 1970 * scale and high < 2100 * scale for scale in (1e4, 1e6, 1e8, 1e10)):
+        digits = "rpad(TRY_CAST(cell AS BIGINT)::VARCHAR, 14, '0')"
+        micros = _evaluate(cells, f"try_strptime({digits}, '%Y%m%d%H%M%S')")
+        if 2 * np.count_nonzero(micros != NO_TIME) >= np.count_nonzero(number > 0):
+            return micros, False
+    micros, size = np.full(len(number), NO_TIME), abs(number)
+    for least, most, step in ((0, 1e11, SECOND), (1e11, 1e14, 1000), (1e14, 1e17, 1)):
+        if (rows := (least <= size) & (size < most)).any():
+            micros[rows] = _scaled(number[rows], step)
+    micros[size >= 1e17] = _scaled(number[size >= 1e17] // 1000, 1)
+    # Six digits leave steps of 10,000 seconds, which no clock has.
+    if rounded.any() and (
+        _in_steps_of(micros[rounded], 100) or not (micros[rounded] % 10**12).any()
+    ):
+        raise InputError(LOST_DIGITS.format(written[int(rounded.argmax())].as_py()))
+    if high > 1e11 and low != high and _in_steps_of(micros[:10_000], 10_000):
+        raise InputError(LOST_DIGITS.format(f"{high:.0f}"))
+    return micros, True
 
 
-def _with_offsets(cells: pa.ChunkedArray, timezone: str) -> pa.ChunkedArray:
-    """Abbreviations such as BST mean different zones, so only those of `timezone` are read."""
+def _in_steps_of(micros: np.ndarray, seconds: int) -> bool:
+    known = micros[micros != NO_TIME]
+    return not (known % (seconds * SECOND)).any() and bool((known % (900 * SECOND)).any())
+
+
+def _scaled(number: np.ndarray, step: int, zero: int = 0) -> np.ndarray:
+    possible = abs(number) < (YEAR_9000 - YEAR_2000) / step
+    number = np.where(possible, number, 0)
+    steps = (
+        np.round(number.astype(float) * step)
+        if number.dtype.kind == "f"
+        else number.astype(np.int64) * step
+    )
+    return np.where(possible, steps.astype(np.int64) + zero, NO_TIME)
+
+
+def _tidy(cells: pa.ChunkedArray, timezone: str) -> pa.ChunkedArray:
+    """Written dates in one shape: three parts between slashes, then the clock and the offset."""
+    # Abbreviations such as BST mean different zones, so only those of `timezone` are read.
     seasons = [pd.Timestamp(2024, month, 15, tz=timezone) for month in (1, 7)]
     offsets = {"UTC": "+00", "GMT": "+00"} | {f"{day:%Z}": f"{day:%z}" for day in seasons}
-    found = pc.extract_regex(cells, r":\d\d(?:\.\d+)?(?: ?[AP]M)? (?P<zone>[A-Z]{3,5})$")
+    found = pc.extract_regex(cells, r":\d\d(?:\.\d+)?(?: ?[APap][Mm])? (?P<zone>[A-Z]{3,5})$")
+    steps = []
     for zone in pc.struct_field(found, "zone").drop_null().unique().to_pylist():
         if zone not in offsets:
             raise InputError(f"{zone} is not a zone of {timezone}. Set timezone to where it is.")
-        cells = pc.replace_substring_regex(cells, f" {zone}$", offsets[zone])
-    return cells
+        steps.append((f" {zone}$", offsets[zone]))
+    if matches(cells, r"\pL{3}|[^\x00-\x7f]|[ap]\.m").any():
+        steps += [
+            (r"[\x{a0}\x{202f}]", " "),
+            (r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? | (de|at|um|à)( )| Uhr$", r"\3"),
+            (r"(\d)(st|nd|rd|th|er)\b|(\d)[日일]", r"\1\3"),
+            ("[年月년월]", "/"),
+            (r"(?i)([ap])\.? ?m\.$", r"\1m"),
+            *(
+                (rf"(?i)(^|[ ./-])({names})\pL*\.?", rf"\1{month}")
+                for month, names in _MONTHS.items()
+            ),
+        ]
+    steps += [
+        (r"^(\w+)[ ./-]+(\w+),?[ ./-]+(\d+)[.,T ]*", r"\1/\2/\3 "),
+        (r"(?i)(\d)([ap]m)", r"\1 \2"),
+        (r"\s*(UTC|GMT)?([+-]\d[\d:]*)$", r"\2"),
+        (r"\s*(UTC|GMT|Z)$", "+00"),
+    ]
+    for pattern, replacement in steps:
+        cells = pc.replace_substring_regex(cells, pattern, replacement)
+    return pc.utf8_trim_whitespace(cells)
 
 
-def _written(cells: pa.ChunkedArray) -> np.ndarray:
-    """Dates as people write them. The column as a whole must settle day against month."""
-    tidy = pc.replace_substring_regex(
-        cells, r"^(\w+)[ ./-]+(\w+),?[ ./-]+(\d+)[,T ]*", r"\1/\2/\3 "
-    )
-    tidy = pc.replace_substring_regex(tidy, r"\s*(UTC|GMT)?([+-]\d[\d:]*)$", r"\2")
-    tidy = pc.utf8_trim_whitespace(pc.replace_substring_regex(tidy, r"\s*(UTC|GMT|Z)$", "+00"))
-    zone = ["", "%z"] if pc.any(pc.match_substring_regex(tidy, _ZONE)).as_py() else [""]
+def _written(cells: pa.ChunkedArray, timezone: str, file: np.ndarray) -> np.ndarray:
+    """Dates as people write them. The data must settle day against month."""
+    encoded = cells.dictionary_encode().combine_chunks()
+    tidy = _tidy(pa.chunked_array([encoded.dictionary]), timezone)
+    zone = ["", "%z"] if matches(tidy, _ZONE).any() else [""]
 
     def read(*dates: str) -> np.ndarray:
         formats = [date + clock + end for clock in _CLOCKS for date in dates for end in zone]
-        return _evaluate(tidy, f"try_strptime(cell, {formats})::TIMESTAMPTZ")
+        micros = _evaluate(tidy, f"try_strptime(cell, {formats})::TIMESTAMPTZ")
+        return micros[encoded.indices.to_numpy()]
 
     day_first, month_first = read("%d/%m/%y", "%d/%m/%Y"), read("%m/%d/%y", "%m/%d/%Y")
-    # A placeholder such as 12/30/1899 or 12/31/2999 is no evidence.
-    day_only = (month_first == NO_TIME) & (day_first > 0) & (day_first < YEAR_2200)
-    month_only = (day_first == NO_TIME) & (month_first > 0) & (month_first < YEAR_2200)
-    if day_only.any() == month_only.any() and (day_first != month_first).any():
-        example = cells[int((day_first != month_first).argmax())].as_py()
+    micros, unsettled = _settle(day_first, month_first, file)
+    if unsettled is not None:
+        example = cells[unsettled].as_py()
         raise InputError(f"dates like {example!r} could have the day or the month first. {_ADVICE}")
-    micros = day_first if day_only.any() else month_first
-    if (known := micros != NO_TIME).any():
+    known = micros != NO_TIME
+    if known.any() and not matches(tidy, r"^\d+/\d+/\d{4}").any():
         year_first = read("%y/%m/%d")[known]
         if (year_first != NO_TIME).all() and np.ptp(year_first) < np.ptp(micros[known]):
             example = cells[int(known.argmax())].as_py()
             raise InputError(f"dates like {example!r} could start with the year. {_ADVICE}")
     if known.all():
         return micros
-    named = [
-        f"{order}/{year}" for order in ("%d/%b", "%d/%B", "%b/%d", "%B/%d") for year in ("%y", "%Y")
-    ]
-    return np.where(known, micros, read("%Y/%m/%d", *named))
+    return np.where(known, micros, read("%Y/%m/%d", "%d/%b/%y", "%d/%b/%Y", "%b/%d/%y", "%b/%d/%Y"))
+
+
+def _settle(
+    day_first: np.ndarray, month_first: np.ndarray, file: np.ndarray
+) -> tuple[np.ndarray, int | None]:
+    """Each file's dates in its own order of day and month, and a row where that is unclear.
+
+    A file that does not show its order follows the others, unless its dates then fit worse.
+    """
+    # A placeholder such as 12/30/1899 or 12/31/2999 is no evidence.
+    day_only = (month_first == NO_TIME) & (day_first > 0) & (day_first < YEAR_2200)
+    month_only = (day_first == NO_TIME) & (month_first > 0) & (month_first < YEAR_2200)
+    by_day, by_month = np.isin(file, file[day_only]), np.isin(file, file[month_only])
+    follows = (day_first != month_first) & ~by_day & ~by_month
+    if (unclear := (by_day & by_month) | (follows & (by_day.any() == by_month.any()))).any():
+        return day_first, int((unclear & (day_first != month_first)).argmax())
+    takes_day = by_day | (~by_month & by_day.any())
+    micros = np.where(takes_day, day_first, month_first)
+    follows &= (day_first > 0) & (month_first > 0)
+    if follows.any():
+        other = np.where(takes_day, month_first, day_first)
+        readings = pd.DataFrame({"ours": micros // DAY, "other": other // DAY})
+        doubtful = np.isin(file, file[follows]) & (micros > 0) & (other > 0)
+        by_file = readings[doubtful].groupby(file[doubtful])
+        first, last = by_file.min(), by_file.max()
+        settled = readings["ours"][~doubtful & (micros > 0)]
+        spans = last - first
+        for number in first.index:
+            rest = np.r_[
+                settled.min(), settled.max(), first["ours"].drop(number), last["ours"].drop(number)
+            ]
+            away = {way: abs(rest - first.at[number, way]).min() for way in readings}
+            is_within = rest.min() <= first.at[number, "ours"] <= rest.max()
+            strays = not is_within and away["ours"] > 31 >= away["other"]
+            if strays or spans.at[number, "ours"] > spans.at[number, "other"]:
+                return micros, int((follows & (file == number)).argmax())
+    return micros, None
 
 
 def _evaluate(cells: pa.ChunkedArray, spelling: str) -> np.ndarray:
-    with connect() as database:
-        database.register("cells", pa.table({"cell": cells}))
-        numbered = "SELECT cell, TRY_CAST(cell AS DOUBLE) AS number FROM cells"
-        query = f"SELECT epoch_us({spelling}) FROM ({numbered})"
-        return _filled(database.sql(query).to_arrow_table()[0])
+    table = pa.table({"cell": cells})
+    return _filled(query(f"SELECT epoch_us({spelling}) FROM cells", cells=table)[0])
 
 
 def _filled(cells: pa.ChunkedArray) -> np.ndarray:

@@ -1,6 +1,8 @@
 """Turn cells into ids, labels and numbers. Text is parsed once per distinct value."""
 
+import re
 import unicodedata
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -9,111 +11,205 @@ import pyarrow.compute as pc
 
 from lib.errors import InputError
 
-MISSING = ["na", "n/a", "#n/a", "nan", "null"]
-_NO_NUMBER = [*MISSING, "none", "-", "."]
+FEW_LEVELS = 10
+MISSING = ["n/a", "#n/a", "nan", "null", "<na>", r"\n"]
+_MAYBE_MISSING = ["na", "none"]  # or North America, and the group that got no discount
+_NO_NUMBER = r"[-–—.]+|#[\w/]+[!?]"  # dashes, and errors such as #DIV/0!
 _TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+_CURRENCY = (
+    "(?:[a-z]{0,2}[$]|[€£¥₹₩₽₺₪฿₫₱円元]|kr[.]?|zł|kč|ft|lei|rs[.]?|rp|usd|eur|gbp|chf|jpy|cny|rmb|cad"
+    "|aud|nzd|sek|nok|dkk|pln|czk|huf|ron|inr|brl|mxn|ars|clp|cop|zar|sgd|hkd|krw|try|rub|aed|ils)"
+)
+LOST_DIGITS = (
+    "a spreadsheet has lost digits, as in {!r}. Export the file again, and do not save it from a "
+    "spreadsheet unless that column is imported as text."
+)
 
 
 def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Cells as strings. A whole number stored as a float is written without a point."""
+    """`cells` as strings. A whole number stored as a float is written without a point."""
     if pa.types.is_dictionary(cells.type):
         cells = cells.cast(cells.type.value_type)
     if pa.types.is_nested(cells.type):
         raise InputError("it holds lists or records, not single values.")
     if pa.types.is_floating(cells.type):
         cells = pc.if_else(pc.is_nan(cells), None, cells)
-        if pc.all(
-            pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**63))
-        ).as_py():
+        is_whole = pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**63))
+        if pc.all(is_whole).as_py():
             cells = cells.cast(pa.int64(), safe=False)
     return cells if pa.types.is_large_string(cells.type) else cells.cast(pa.string())
 
 
+def is_numeric(cells: pa.ChunkedArray) -> bool:
+    """Whether `cells` are stored as numbers."""
+    return pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
+
+
+def matches(text: pa.ChunkedArray, pattern: str) -> np.ndarray:
+    """Which cells of `text` hold the regular expression `pattern`."""
+    found = pc.match_substring_regex(text, pattern).fill_null(False)
+    return found.to_numpy(zero_copy_only=False)
+
+
+def distinct(cells: pa.ChunkedArray) -> tuple[np.ndarray, pd.Series]:
+    """Each of the `cells`' codes, or -1, and the text of each code without outer spaces."""
+    if pa.types.is_nested(cells.type) or pa.types.is_null(cells.type):
+        cells = as_text(cells)
+    encoded = cells.dictionary_encode().combine_chunks()
+    names = pc.utf8_trim_whitespace(as_text(pa.chunked_array([encoded.dictionary])))
+    return encoded.indices.fill_null(-1).to_numpy(), names.to_pandas().astype("str")
+
+
+def categories(codes: np.ndarray, names: pd.Series) -> pd.Categorical:
+    """The text `names[codes]`. Equal names merge, and blank or unused ones go."""
+    used = np.zeros(len(names) + 1, bool)
+    used[codes] = True
+    merged, kept = pd.factorize(names.where(used[:-1] & (names != "")), sort=True)
+    codes = np.append(merged, -1).astype(np.int32)[codes]
+    return pd.Categorical.from_codes(codes, kept, validate=False)
+
+
+def text(cells: pa.ChunkedArray, blank: str = "") -> pd.Categorical:
+    """`cells` as exact text, so that 007 and 7 stay apart. Those that match `blank` are missing."""
+    codes, names = distinct(cells)
+    if (guarded := names.str.startswith("'")).any():  # as `save_tables` writes formulas
+        names[guarded] = names[guarded].str.replace(r"^'('*\s*[=+\-@])", r"\1", regex=True)
+    return categories(codes, names.mask(names.str.fullmatch(blank)) if blank else names)
+
+
 def ids(cells: pa.ChunkedArray) -> pd.Categorical:
-    """Exact text without outer spaces, so that 007 and 7 stay apart."""
-    if pa.types.is_floating(cells.type) and (pc.max(cells).as_py() or 0) > 2**53:
+    """`cells` as exact text, refused if rounding has merged different ids."""
+    exact_below = 2**24 if cells.type == pa.float32() else 2**53
+    if pa.types.is_floating(cells.type) and (pc.max(cells).as_py() or 0) > exact_below:
         raise InputError("its ids are stored as floats, which has lost digits. Store them as text.")
-    encoded = as_text(cells).dictionary_encode().combine_chunks()
-    names = encoded.dictionary.to_pandas().str.strip()
-    codes, distinct = pd.factorize(names.where(names != ""), sort=True)
-    rows = encoded.indices.fill_null(-1).to_numpy()
-    return pd.Categorical.from_codes(np.append(codes, -1).astype(np.int32)[rows], distinct)
+    exact = text(cells, blank="--+|[–—]+")
+    names = exact.categories
+    rounded = names[names.str.fullmatch(r"\d([.,]\d+)?[eE]\+\d\d")]
+    long = names[names.str.fullmatch(r"[1-9]\d{15,}")]
+    if len(long) >= 5 and long.str.fullmatch(r"\d{15}0+").all():  # spreadsheets keep 15 digits
+        rounded = long
+    if len(rounded):
+        raise InputError(LOST_DIGITS.format(rounded[0]))
+    return exact
 
 
 def fold(label: object) -> str:
-    """A label without its letter case and stray spaces."""
+    """A `label` without its letter case and stray spaces."""
     return " ".join(unicodedata.normalize("NFKC", str(label)).lower().split())
 
 
 def labels(cells: pa.ChunkedArray) -> pd.Categorical:
-    """Merge spellings of a label, keeping the lower-case one or else the commonest."""
-    exact = ids(cells)
+    """Merge spellings of a label in `cells`, keeping the lower-case one or else the commonest."""
+    exact = text(cells)
     spellings = pd.DataFrame({"name": exact.categories, "key": exact.categories.map(fold)})
     spellings["rows"] = np.bincount(exact.codes + np.int32(1), minlength=len(spellings) + 1)[1:]
     spellings["lower"] = spellings["name"] == spellings["key"]
     ranked = spellings.sort_values(["key", "lower", "rows"], ascending=[True, False, False])
     kept = ranked.drop_duplicates("key")
     codes = np.append(pd.Index(kept["key"]).get_indexer(spellings["key"]), -1).astype(np.int32)
-    return pd.Categorical.from_codes(codes[exact.codes], kept["name"].to_list())
+    return pd.Categorical.from_codes(codes[exact.codes], pd.Index(kept["name"].array, dtype="str"))
 
 
-def numbers(cells: pa.ChunkedArray, *, whole: bool = False, european: bool = False) -> np.ndarray:
-    """Floats, with NaN for blanks. The column as a whole settles what a comma or point means."""
-    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+def decimal_mark(cells: Iterable[str]) -> str:
+    """The decimal mark that a file's `cells` show, or "" if they show none or both."""
+    joined = "\n".join(cells)
+    shown = [
+        point
+        for point, group in (".,", ",.")
+        if re.search(
+            rf"(?m)^[^\w\n]{{0,3}}(\d+[{point}]\d\d?|\d+([{group}]\d{{3}})+[{point}]\d+"
+            rf"|\d{{1,3}}([{group}]\d{{3}}){{2,}})\s?([%$€£]|[A-Z]{{3}})?$",
+            joined,
+        )
+    ]
+    return shown[0] if len(shown) == 1 else ""
+
+
+def numbers(
+    cells: pa.ChunkedArray, *, whole: bool = False, decimal: str = "", lenient: bool = False
+) -> np.ndarray:
+    """Floats, with NaN for blanks. The column as a whole settles what a comma or point means.
+
+    Args:
+        cells: Numbers, or text that may have a currency or a percent sign.
+        whole: Whether whole numbers are expected.
+        decimal: The file's decimal mark, or "?" if it may well be a comma.
+        lenient: Whether text that is no number counts as blank.
+    """
+    if is_numeric(cells):
         values = cells.to_numpy().astype(float)
-        if np.isinf(values).any():
+        if np.isinf(values).any() and not lenient:
             raise InputError("it holds an infinite value.")
-        return values
-    exact = ids(cells)
-    text = _number_text(exact)
-    readings = [_read_numbers(text, ".", ","), _read_numbers(text, ",", ".")]
-    unread = [reading.isna() & text.notna() for reading in readings]
-    valid = [reading for reading, bad in zip(readings, unread, strict=True) if not bad.any()]
-    if not valid:
-        code = min(unread, key=lambda bad: bad.sum()).argmax()
-        row = (exact.codes == code).argmax() + 1
-        raise InputError(
-            f"{exact.categories[code]!r} in data row {row:,} is not a number. Correct it."
-        )
+        return np.where(np.isinf(values), np.nan, values)
+    codes, names = distinct(cells)
+    bare = _number_text(names)
+    readings = {mark: _read_numbers(bare, mark) for mark in (",." if decimal == "," else ".,")}
+    unread = {mark: reading.isna() & bare.notna() for mark, reading in readings.items()}
+    fewest = min(bad.sum() for bad in unread.values())
+    valid = [mark for mark in readings if unread[mark].sum() == fewest]
+    if not lenient and (bad := np.append(unread[valid[0]], False)[codes]).any():
+        cell, row = names[codes[bad.argmax()]], bad.argmax() + 1
+        raise InputError(f"{cell!r} in data row {row:,} is not a number. Correct it.")
     if whole:
-        valid = [reading for reading in valid if not (reading.dropna() % 1).any()] or valid
-    differing = text[text.notna() & (valid[0] != valid[-1])]
-    if len(differing) and ("." in differing.iloc[0] if whole else european):
+        valid = [mark for mark in valid if not (readings[mark].dropna() % 1).any()] or valid
+    first, last = readings[valid[0]], readings[valid[-1]]
+    differing = bare[first.notna() & (first != last)]
+    if len(differing) and not lenient and decimal not in (".", ","):
         i = differing.index[0]
-        raise InputError(
-            f"{differing[i]!r} could mean {valid[0][i]:g} or {valid[1][i]:g}. "
-            "Write numbers without thousands separators."
-        )
-    return np.append(valid[0], np.nan)[exact.codes]
+        if "." in differing[i] if whole else decimal == "?":
+            raise InputError(
+                f"{differing[i]!r} could mean {first[i]:g} or {last[i]:g}. "
+                "Write numbers without thousands separators."
+            )
+    return np.append(first, np.nan)[codes]
 
 
-def numbers_or_labels(cells: pa.ChunkedArray, *, european: bool) -> np.ndarray | pd.Categorical:
-    """Numbers if the column is numeric; a typo among many numbers is an error, not a level."""
-    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+def numbers_or_labels(cells: pa.ChunkedArray, decimal: str = "") -> np.ndarray | pd.Categorical:
+    """Numbers if `cells` are numeric; a typo among many numbers is an error, not a level."""
+    if is_numeric(cells):
         return numbers(cells)
     named = labels(cells)
-    text = _number_text(named)
-    numeric = _read_numbers(text, ".", ",").notna() | _read_numbers(text, ",", ".").notna()
-    numeric &= ~named.categories.str.lower().isin(list(_TRUTH))
-    if (
-        numeric.sum() == text.count()
-        and numeric.any()
-        or numeric.sum() > 10 * (text.count() - numeric.sum())
-    ):
-        return numbers(cells, european=european)
-    return named.remove_categories([name for name in named.categories if fold(name) in MISSING])
+    words = pd.Series(named.categories, dtype="str").str.lower()
+    bare = _number_text(words)
+    value = _read_numbers(bare, ".").fillna(_read_numbers(bare, ","))
+    is_truth = words.isin(list(_TRUTH))
+    n_numbers = (value.notna() & ~is_truth).sum()
+    n_words = bare.count() - n_numbers
+    # None beside 10 and 20 is a third discount. Beside 0, it can only be a missing value.
+    has_none = (words == "none").any() and not (value == 0).any()
+    are_levels = n_numbers <= FEW_LEVELS and (has_none or words.str.endswith("%").any())
+    if n_numbers > 10 * n_words and not are_levels:
+        return numbers(cells, decimal=decimal)
+    missing = words.isin(MISSING)
+    if is_truth[bare.notna()].all() and is_truth.any():
+        missing |= bare.isna()
+    elif n_numbers and not n_words:
+        missing |= bare.isna() & (words != "none")
+    elif named.categories[bare.notna()].str.fullmatch(r"(?s).|[^A-Z]*|Male|Female").all():
+        missing |= named.categories == "NA"  # no other level is written like it
+    return named.remove_categories(named.categories[missing])
 
 
-def _number_text(cells: pd.Categorical) -> pd.Series:
-    text = pd.Series(cells.categories, dtype="str").str.normalize("NFKC").str.lower()
-    text = text.mask(text.isin(_NO_NUMBER)).replace(_TRUTH).str.replace("−", "-")
-    text = text.str.replace(r"^(-?)[$€£] ?| ?[$€£]$", r"\1", regex=True)
-    return text.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+def _number_text(names: pd.Series) -> pd.Series:
+    """Numbers without what surrounds them, but for a sign and %. Blanks are NaN."""
+    bare = names.where(names != "")
+    dressed = bare.notna() & ~bare.str.fullmatch(r"-?[0-9.,]*[0-9]")
+    words = bare[dressed].str.normalize("NFKC").str.lower().str.replace("−", "-").str.lstrip("'")
+    words = words.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+    words = words.str.replace(rf"^([-+]?) ?{_CURRENCY} ?(-?[\d.(-])", r"\1\2", regex=True)
+    words = words.str.replace(rf"([\d.,-]) ?{_CURRENCY}$", r"\1", regex=True)
+    words = words.str.replace(r"^\((.*)\)$|^([\d.,]*\d)-$", r"-\1\2", regex=True)
+    blank = words.isin(MISSING + _MAYBE_MISSING) | words.str.fullmatch(_NO_NUMBER)
+    bare[dressed] = words.mask(blank).replace(_TRUTH)
+    return bare
 
 
-def _read_numbers(text: pd.Series, point: str, group: str) -> pd.Series:
-    groups = f"[{group} '’]"
-    grouped = rf"[1-9][0-9]{{0,2}}({groups}[0-9]{{3}})+([{point}][0-9]*)?"
-    shape = rf"[-+]?({grouped}|([0-9]+[{point}]?[0-9]*|[{point}][0-9]+)(e[-+]?[0-9]{{1,3}})?)"
-    bare = text.where(text.str.fullmatch(shape)).str.replace(groups, "", regex=True)
-    return bare.str.replace(point, ".").astype("float64").replace([np.inf, -np.inf], np.nan)
+def _read_numbers(bare: pd.Series, point: str) -> pd.Series:
+    groups = f"[{'.,'.replace(point, '')} '’]"
+    thousands = rf"[1-9][0-9]{{0,2}}({groups}[0-9]{{3}})+|[1-9][0-9]?(,[0-9]{{2}})+,[0-9]{{3}}"
+    digits = rf"([0-9]+[{point}]?[0-9]*|[{point}][0-9]+)(e[-+]?[0-9]{{1,3}})?"
+    grouped = thousands if point == "." else thousands.split("|")[0]
+    bare = bare.where(bare.str.fullmatch(rf"[-+]?(({grouped})([{point}][0-9]*)?|{digits})( ?%)?"))
+    clean = bare.str.replace(rf"{groups}|[%+]", "", regex=True).str.replace(point, ".")
+    values = pd.Series(pa.array(clean).cast(pa.float64()).to_numpy(zero_copy_only=False))
+    return values.mask(bare.str.endswith("%"), values / 100).mask(np.isinf(values))

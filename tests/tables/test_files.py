@@ -1,12 +1,15 @@
 import gzip
 import itertools
 import json
+import zipfile
 
 import pandas as pd
 import pytest
+import xlwt
 
 from lib.errors import InputError
-from lib.tables import Column, column_names, read_table
+from lib.notebook import save_tables
+from lib.tables import PERSON, Column, column_names, describe_columns, read_table
 
 OFFERS = {"offer": Column("id"), "impressions": Column("count"), "clicks": Column("count")}
 CLEAN = "offer,impressions,clicks\nA,7081,258\nB,950,24\n购买,12000,0\n"
@@ -41,6 +44,14 @@ SAVED_AS = {
     "whole numbers with a point": CLEAN.replace("258", "258.0"),
     "exponent": CLEAN.replace("7081", "7.081E+03"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "utf-16, big end first": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "aligned by spaces": " " + CLEAN.replace(",", "   ").replace("\n", " \n "),
+    "blank and dash for zero": CLEAN.replace("12000,0", "12000, --"),
+    "units in the header": CLEAN.replace("clicks", "Clicks (all)"),
+    "points settled by another column": CLEAN.replace(",", "\t")
+    .replace("clicks", "clicks\tctr")
+    .replace("12000\t0", "12.000\t0\t0,00 %"),
     "totals row": CLEAN + "Total,20031,282\n",
     "line break in another column": CLEAN.replace("clicks", "clicks,note").replace(
         "258", '258,"a\nb"'
@@ -62,6 +73,19 @@ def test_every_format_gives_the_same_table(tmp_path):
     with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
         pd.DataFrame({"Notes": ["none"]}).to_excel(book, sheet_name="notes", index=False)
         frame.to_excel(book, sheet_name="data", index=False, startrow=2, startcol=1)
+    frame.to_excel(tmp_path / "a.ods", index=False)
+    book = xlwt.Workbook()
+    page = book.add_sheet("data")
+    for i, row in enumerate([list(frame), *frame.to_numpy().tolist()]):
+        for j, cell in enumerate(row):
+            page.write(i, j, cell)
+    book.save(str(tmp_path / "a.xls"))
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("export/README.txt", "What the offer and clicks columns mean")
+        archive.writestr("__MACOSX/._one.csv", bytes(range(99)))
+        archive.writestr("export/one.csv", frame[:2].to_csv(index=False))
+        archive.writestr("export/prices.csv", "offer,price\nA,5\n")
+        archive.writestr("export/two.csv", frame[2:].to_csv(index=False))
     for source in [*tmp_path.iterdir(), frame, frame.set_index("offer")]:
         assert read_table(source, OFFERS).to_dict("list") == EXPECTED, source
 
@@ -137,12 +161,11 @@ def test_an_offer_called_total_is_kept_unless_it_is_the_total(tmp_path):
         (CLEAN.replace("clicks", "taps"), "No clicks column among: offer, impressions, taps"),
         (CLEAN.replace("7081", "7,081"), "Line 2 has more fields"),
         (CLEAN.replace("950", "about 950"), "'about 950' in data row 2 is not a number"),
-        (CLEAN.replace("950", ""), "no value in data row 2"),
         (CLEAN.replace("950", "-950"), "-950 in data row 2"),
         (CLEAN.replace("950", "9.5"), "9.5 in data row 2"),
         (CLEAN.replace("12000", "12.000"), "could mean 12 or 12000"),
         (CLEAN.replace("B,", '"B,'), "Line 3 has a stray quote"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (bytes(range(256)), "Save it as 'CSV UTF-8'"),
     ],
 )
 def test_bad_input_gets_a_message_naming_the_cause(tmp_path, text, message):
@@ -180,3 +203,106 @@ def test_files_of_a_glob_must_agree_on_the_column(tmp_path):
     (tmp_path / "2.csv").write_text("user_id,user\nu,other\n")
     with pytest.raises(InputError, match="would be 'user', but an earlier file's is 'user_id'"):
         read_table(tmp_path / "*.csv", {"user": Column("id", aliases=["user_id"])})
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
+@pytest.mark.parametrize("n_plain", [0, 300_000])
+def test_accents_survive_wherever_the_first_one_stands(tmp_path, encoding, n_plain):
+    names = ["Köln", "5 € off", "crème brûlée", "“Año”"]
+    text = "offer,n\n" + "A,1\n" * n_plain + "".join(f"{name},1\n" for name in names)
+    found = read(tmp_path, text.encode(encoding), {"offer": Column("id")})
+    assert found["offer"] == ["A"] * n_plain + names
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["25%", "2.5 %", "0.5"], [0.25, 0.025, 0.5]),
+        (["12,5%", "-3%"], [0.125, -0.03]),
+        (["12.50 EUR", "-12.50 EUR", "USD -3", "US$ 1,200.00"], [12.5, -12.5, -3, 1200]),
+        (["R$ 1.234,50", "12,50 zł", "(3,00 €)", "4,00-"], [1234.5, 12.5, -3, -4]),
+        (["-$5", "$-5", "($5.00)", "₹1,23,456.50", "¥300"], [-5, -5, -5, 123456.5, 300]),
+        (["1", "#DIV/0!", "--", "None", "NA", ""], [1] + [float("nan")] * 5),
+    ],
+)
+def test_numbers_as_reports_write_them(cells, expected):
+    frame = pd.DataFrame({"x": cells, "name": "a"})
+    found = read_table(frame, {"x": Column("number"), "name": Column("id")})["x"]
+    assert list(found) == pytest.approx(expected, nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["None", "10", "20"], ["None", "10", "20"]),
+        (["None", "10%", "N/A"], ["None", "10%", None]),
+        (["None", "mail", "call"], ["None", "mail", "call"]),
+        (["NA", "EU", "APAC"], ["NA", "EU", "APAC"]),
+        (["NA", "Europe", "null"], ["NA", "Europe", None]),
+        (["NA", "control", "mail"], [None, "control", "mail"]),
+        (["NA", "Yes", "No", "None"], [None, "Yes", "No", None]),
+        (["None", "0", "1"], [None, 0, 1]),
+        (["NA", "10", "20"], [None, 10, 20]),
+        (["None", *map(str, range(20, 40))], [None, *range(20, 40)]),
+    ],
+)
+def test_none_and_na_are_missing_only_where_the_column_shows_it(cells, expected):
+    frame = pd.DataFrame({"x": cells, "name": "a"})
+    found = read_table(frame, {"x": Column("auto"), "name": Column("id")})["x"]
+    assert [None if pd.isna(cell) else cell for cell in found] == expected
+
+
+def test_a_table_that_we_wrote_reads_back_as_it_was(tmp_path):
+    offers = ["-10%", "+1 free", "=SUM(A1)", "@home", "'tis the season", "-5"]
+    save_tables(tmp_path, split=pd.DataFrame({"offer": offers, "share": 0.1}))
+    assert list(read_table(tmp_path / "split.csv", {"offer": Column("id")})["offer"]) == offers
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        ["1.23450E+15", "u7"],
+        ["1,2345E+15"],
+        ["5E+11"],
+        [f"{123456789012345 + i}0000" for i in range(9)],
+    ],
+)
+def test_ids_that_a_spreadsheet_rounded_are_refused(ids):
+    with pytest.raises(InputError, match="spreadsheet has lost digits"):
+        read_table(pd.DataFrame({"user": ids}), {"user": Column("id")})
+
+
+def test_rows_repeat_across_files_only_where_they_can_be_identified(tmp_path):
+    (tmp_path / "a.csv").write_text("id,spend\n1,5\n2,0\n2,0\n")
+    (tmp_path / "b.csv").write_text("spend,id\n0,2\n0,3\n")
+    columns = {"spend": Column("number")}
+    assert len(read_table(tmp_path / "*.csv", columns, identified_by=["person"])) == 5
+    columns["person"] = PERSON
+    once = read_table(tmp_path / "*.csv", columns, identified_by=["person"], origins=True)
+    assert list(once["person"]) == ["1", "2", "2", "3"]
+    assert list(once["source_file"]) == ["a.csv", "a.csv", "b.csv", "b.csv"]
+    assert once.attrs["set_aside"]["a copy in another file"] == 1
+    assert describe_columns(once) == "Took “spend” as the spend, “id” as the person."
+
+
+def test_json_keys_may_be_many_rare_or_late(tmp_path):
+    records = [{"user": "u", f"key{i % 300}": i} for i in range(26_000)]
+    records.append({"user": "v", "late": {"deep": {"deeper": "x"}}})
+    (tmp_path / "user=partition").mkdir()
+    path = tmp_path / "user=partition" / "a.jsonl"
+    path.write_text("\n".join(map(json.dumps, records)))
+    found = read_table(path, {"user": Column("id"), "x": Column("id", "late.deep.deeper")})
+    assert found["user"].value_counts().to_dict() == {"u": 26_000, "v": 1}
+    assert found["x"].dropna().to_dict() == {26_000: "x"}
+
+
+def test_a_long_file_is_refused_before_its_rows_are_read(tmp_path, monkeypatch):
+    monkeypatch.setattr("lib.tables.reading._fetch", None)
+    frame = pd.DataFrame(EXPECTED).sample(5000, replace=True, random_state=0)
+    frame.to_csv(tmp_path / "a.csv.gz", index=False)
+    frame.to_csv(tmp_path / "a.zip", index=False)
+    frame.to_parquet(tmp_path / "a.parquet")
+    frame.to_json(tmp_path / "a.jsonl.gz", orient="records", lines=True)
+    for source in [*tmp_path.iterdir(), frame]:
+        with pytest.raises(InputError, match="limit of 1,000 rows"):
+            read_table(source, OFFERS, max_rows=1000)

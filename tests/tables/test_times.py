@@ -116,3 +116,68 @@ def test_placeholders_settle_nothing():
     assert read(np.array(["9999-12-31T23:59:59"], "M8[s]"), timezone=ZONE) == [pd.NaT]
     with pytest.raises(InputError, match="day or the month"):
         read(["01/10/2024", "02/10/2024", "12/30/1899"])
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "Sun, 13 Oct 2019 15:04:00 GMT",
+        "October 13th, 2019 at 3:04pm",
+        "Oct 13, 2019 3:04 p.m.",
+        "13. Okt. 2019, 15:04 Uhr",
+        "13 de outubro de 2019 15:04",
+        "13 octobre 2019 à 15:04",
+        "2019年10月13日 15:04",
+    ],
+)
+def test_dates_in_words(cell):
+    assert read([cell]) == [pd.Timestamp("2019-10-13 15:04Z")]
+
+
+@pytest.mark.parametrize(
+    "names", [("date", "time"), ("Order Date", "Order Time"), ("Datum", "Uhrzeit")]
+)
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d.%m.%Y", "%Y%m%d", "%Y-%m-%d 00:00:00"])
+def test_a_date_and_its_time_of_day_are_joined(names, spelling):
+    parts = INSTANTS.strftime(spelling), INSTANTS.strftime("%H:%M:%S")
+    frame = pd.DataFrame(dict(zip(names, parts, strict=True)))
+    assert list(read_table(frame, {"at": Column("time", aliases=names[:1])})["at"]) == list(
+        INSTANTS
+    )
+
+
+def test_numbered_days_are_days():
+    found = read_table(pd.DataFrame({"day": [1, 40, 300]}), {"day": Column("time")})["day"]
+    assert list(found.diff().dt.days[1:]) == [39, 260]
+    assert np.diff(read([1, 3], time_format="hours")) == [pd.Timedelta(hours=2)]
+
+
+@pytest.mark.parametrize(
+    "cells", [["1.71234E+15", "1.71235E+15"], ["1,71E+09"], [1.71234e12, 1.71235e12, 1.71236e12]]
+)
+def test_times_that_a_spreadsheet_rounded_are_refused(cells):
+    with pytest.raises(InputError, match="spreadsheet has lost digits"):
+        read(cells)
+
+
+def read_files(folder, *files):
+    for number, cells in enumerate(files):
+        pd.DataFrame({"time": cells, "n": 1}).to_csv(folder / f"{number:02}.csv", index=False)
+    return list(read_table(folder / "*.csv", {"time": Column("time")})["time"].dt.strftime("%b %d"))
+
+
+def test_each_file_has_its_own_order_of_day_and_month(tmp_path):
+    found = read_files(tmp_path, ["01/03/2024", "25/03/2024"], ["03/02/2024", "03/26/2024"])
+    assert found == ["Mar 01", "Mar 25", "Mar 02", "Mar 26"]
+
+
+def test_daily_files_settle_the_order_together(tmp_path):
+    days = pd.date_range("2024-02-27", "2024-03-14")
+    found = read_files(tmp_path, *([day] for day in days.strftime("%d/%m/%Y")))
+    assert found == list(days.strftime("%b %d"))
+
+
+@pytest.mark.parametrize("other", [["03/01/2024", "03/02/2024", "03/03/2024"], ["03/01/2024"]])
+def test_a_file_that_fits_the_others_order_badly_is_refused(tmp_path, other):
+    with pytest.raises(InputError, match="day or the month"):
+        read_files(tmp_path, ["01/03/2024", "25/03/2024"], other)
