@@ -7,6 +7,7 @@ from lib.consumers.comparison import Comparison, compare, learning_curve
 from lib.consumers.data.examples import Examples, examples_at, visit_examples
 from lib.consumers.data.loading import default_horizon, load_log
 from lib.consumers.data.log import DAY, Log
+from lib.consumers.data.orders import read_orders
 from lib.consumers.data.reading import read_events
 from lib.consumers.data.shop import SHOP_ACTIONS, simulate_shop
 from lib.consumers.data.splits import Split, describe_splits, time_splits

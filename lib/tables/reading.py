@@ -59,7 +59,7 @@ def read_table(
         headers = {frozenset(map(plain, sheet.header)) for sheet in sheets}
         for sheet in sheets:
             with blaming(sheet.name):
-                found = _find_columns(sheet, columns, max_rows)
+                found = _find_columns(sheet, columns)
                 for key, at in found.items():
                     name = " and ".join(sheet.header[i] for i in at)
                     _require_same(key, names.setdefault(key, name), name, headers)
@@ -114,7 +114,8 @@ def column_names(source: Source, wanted: Iterable[object] = ()) -> list[str]:
 def describe_columns(frame: pd.DataFrame) -> str:
     """A sentence on which of a file's columns was taken for what, for a `frame` read from it."""
     taken = frame.attrs.get("columns", {}).items()
-    listed = ", ".join(f"“{name}” as the {key.replace('_', ' ')}" for key, name in taken)
+    roles = ((name, key.partition(":")[0].replace("_", " ")) for key, name in taken)
+    listed = ", ".join(f"“{name}” as the {role}" for name, role in roles)
     return f"Took {listed}." if listed else ""
 
 
@@ -152,7 +153,7 @@ def keep_rows(frame: pd.DataFrame, kept: np.ndarray) -> pd.DataFrame:
     return frame
 
 
-def _find_columns(sheet: Sheet, columns: Mapping[str, Column], limit: int) -> dict[str, list[int]]:
+def _find_columns(sheet: Sheet, columns: Mapping[str, Column]) -> dict[str, list[int]]:
     """Each key's position in the header. A date and its time of day have two."""
     found = {}
     for key, column in columns.items():
@@ -164,11 +165,15 @@ def _find_columns(sheet: Sheet, columns: Mapping[str, Column], limit: int) -> di
             found[key] = [position]
     for key, column in columns.items():
         if column.holding and key not in found:
-            free = _free_columns(sheet, found, min(SAMPLE_ROWS, limit))
+            # Its cells say more about a column than a vague name such as "type" does.
+            taken = {k: at for k, at in found.items() if column.lenient or not columns[k].lenient}
             words = set(map(plain, column.holding))
-            for position, cells in free.items():
+            for position, cells in _free_columns(sheet, taken, SAMPLE_ROWS).items():
                 if 2 * sum(plain(cell) in words for cell in cells.to_pylist()) > len(cells):
-                    found.setdefault(key, [position])
+                    found = {k: at for k, at in found.items() if at != [position]} | {
+                        key: [position]
+                    }
+                    break
     return found
 
 

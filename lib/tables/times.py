@@ -31,7 +31,8 @@ UNITS = {
 _ISO = r"""make_timestamp(CASE
     WHEN regexp_matches(cell, '[ T]\d\d:\d\d:[\d.]+( UTC|Z)?$')
         THEN epoch_us(TRY_CAST(cell AS TIMESTAMP))
-    WHEN regexp_matches(cell, '\d$') THEN epoch_us(TRY_CAST(cell AS TIMESTAMPTZ))
+    WHEN regexp_matches(cell, '^\d{4}.*\d$')
+        THEN epoch_us(TRY_CAST(regexp_replace(cell, ' ([+-])', '\1') AS TIMESTAMPTZ))
     WHEN regexp_matches(cell, '[a-z]/[A-Z]') THEN epoch_us(TRY_CAST(cell AS TIMESTAMPTZ)) END)"""
 _CLOCKS = [" %H:%M:%S", " %H:%M", "", " %H:%M:%S.%n", " %I:%M %p", " %I:%M:%S %p"]
 _ZONE = r"(?i):\d\d(\.\d+)?\s*([ap]m)?\s*(z|[a-z/_]{3,}|(utc|gmt)?\s*[+-]\d[\d:]*)\s*$"

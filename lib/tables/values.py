@@ -194,7 +194,8 @@ def _number_text(names: pd.Series) -> pd.Series:
     """Numbers without what surrounds them, but for a sign and %. Blanks are NaN."""
     bare = names.where(names != "")
     dressed = bare.notna() & ~bare.str.fullmatch(r"-?[0-9.,]*[0-9]")
-    words = bare[dressed].str.normalize("NFKC").str.lower().str.replace("−", "-").str.lstrip("'")
+    words = bare[dressed].str.normalize("NFKC").str.replace(r"(\d) [A-Z]{3}$", r"\1", regex=True)
+    words = words.str.lower().str.replace("−", "-").str.lstrip("'")
     words = words.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
     words = words.str.replace(rf"^([-+]?) ?{_CURRENCY} ?(-?[\d.(-])", r"\1\2", regex=True)
     words = words.str.replace(rf"([\d.,-]) ?{_CURRENCY}$", r"\1", regex=True)

@@ -58,7 +58,7 @@ def test_the_target_can_be_limited_to_items(export):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"order_items": ["7"]}, "item_column"),
+        ({"item_column": "code", "order_items": ["7"]}, "no column 'code'"),
         ({"item_column": "sku", "order_items": ["8"]}, "no orders of order_items"),
         ({"order_action": "bye"}, "Did you mean 'buy'"),
     ],

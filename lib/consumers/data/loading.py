@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from lib.consumers.data import journey, shop
+from lib.consumers.data import journey, names, reading, shop
 from lib.consumers.data.log import DAY, Log
-from lib.consumers.data.reading import ORDER_NAMES, describe_reading, find_action, read_events
+from lib.consumers.data.reading import find_action
 from lib.errors import InputError, suggest
-from lib.tables.values import fold
+from lib.tables.reading import keep_rows
 
-SIMULATED, JOURNEY = "the simulated shop", "Complete Journey"
+SIMULATED, JOURNEY = "the simulated shop", journey.NAME
 
 
 def load_log(
@@ -28,57 +27,83 @@ def load_log(
     attributes: Sequence[str] | None = None,
     timezone: str = "UTC",
     time_format: str | None = None,
+    first_day: str | None = None,
+    last_day: str | None = None,
     n_consumers: int = 3000,
     seed: int = 0,
     needs_orders: bool = True,
 ) -> Log:
-    """Load "simulated", "complete_journey", or anything that `read_events` reads.
+    """Load an event log, or a file of orders alone.
 
-    A log that is only to be scored may lack orders: pass `needs_orders=False`.
+    Args:
+        events: "simulated", "complete_journey", a path, a glob or a DataFrame.
+        user_column: The consumers' column, by name or position. One with a usual name is found.
+        time_column: Likewise for the times.
+        action_column: Likewise for the actions. Without such a column, every row is an order.
+        order_action: The action to predict. By default, the one that means a purchase.
+        item_column: Likewise for the items, which only `order_items` needs.
+        order_items: If given, only orders of these items count.
+        attributes: Further columns for the models to use.
+        timezone: The shop's time zone.
+        time_format: How times are written, where the data does not show it.
+        first_day: The first date to keep, such as "2024-03-01".
+        last_day: The last date to keep.
+        n_consumers: The size of the simulated shop.
+        seed: Draws the simulated shop.
+        needs_orders: False for a log that is only to be scored, which may have no orders.
+
+    Returns:
+        The log, with `notes` on what was read, set aside and found absent.
     """
-    named, source = _as_list(attributes), events if isinstance(events, str) else None
+    named, items = _as_list(attributes), [str(item) for item in _as_list(order_items)]
+    source, name = events if isinstance(events, str) else None, reading.name_of(events)
     contacts: tuple[str, ...] = ()
     if source == "simulated":
-        table, name = shop.simulate_shop(n_consumers, seed=seed), SIMULATED
+        table = reading.between(shop.simulate_shop(n_consumers, seed=seed), first_day, last_day)
+        name = SIMULATED
         notes = [f"The data is simulated: {_size(table)}. It describes no real shop."]
     elif source == "complete_journey":
-        table, name, contacts = journey.complete_journey(), JOURNEY, journey.CONTACTS
-        order_action = order_action or journey.ORDER
+        table = reading.between(journey.complete_journey(), first_day, last_day)
+        order_action, contacts = order_action or journey.ORDER, journey.CONTACTS
         notes = [
             f"Complete Journey (84.51°) is a real grocery log: {_size(table)}.",
             "Each department in a basket is an action. Campaigns and redeemed coupons count from "
             "the next day, and start no visit.",
         ]
     else:
-        columns = user_column, time_column, action_column, item_column
-        table = read_events(events, *columns, named, timezone, time_format)
-        name = Path(events).name if isinstance(events, str | Path) else "the table"
-        notes = describe_reading(table)
-    named = [str(attribute) for attribute in named]
-    for missing in sorted(set(named) - set(table)):
-        known = table.columns.drop(["user", "time", "action"])
-        raise InputError(f"There is no attribute {missing!r} in {name}. {suggest(missing, known)}")
+        given = {"user": user_column, "time": time_column, "action": action_column}
+        given |= {"item": item_column} if items else {}
+        columns = names.columns_of(**given) | reading.attribute_columns(named)
+        table = reading.read_rows(events, columns, timezone, time_format, first_day, last_day)
+        table, notes = reading.without_returns(table, order_action), []
     order = find_action(table, order_action) if needs_orders else _any_order(table, order_action)
-    if order not in table["action"].cat.categories:
-        notes.append(f"No event is {order!r}. If orders have another name, set order_action.")
-    if _as_list(order_items):
-        table, order = _mark_items(table, order, [*map(str, _as_list(order_items))], needs_orders)
+    missing = [] if order in table["action"].cat.categories else [order]
+    if items:
+        table, order = _mark_items(table, order, items, needs_orders)
+    if not notes:
+        table = keep_rows(table, reading.opens_event(table))
+        notes, table = reading.describe_reading(table), reading.as_events(table, named)
+    named = [str(attribute) for attribute in named]
+    for unknown in sorted(set(named) - set(table)):
+        known = table.columns.drop(["user", "time", "action"])
+        raise InputError(f"There is no attribute {unknown!r} in {name}. {suggest(unknown, known)}")
+    notes += [f"No event is {m!r}. If orders have another name, set order_action." for m in missing]
     notes.append(f"The action to predict is {order!r}.")
     options = {"attributes": named, "contacts": contacts, "name": name, "notes": tuple(notes)}
     return Log.from_events(table, order, **options)
 
 
 def default_horizon(log: Log) -> float:
-    """The paper's seven days, but the visit itself where every visit is a purchase."""
+    """The days to look ahead in `log`: the paper's seven, but 0 where every visit is a purchase."""
     return 0.0 if log.name == JOURNEY else 7.0
 
 
 def _any_order(events: pd.DataFrame, name: str | None) -> str:
     """A log to be scored may have no orders, or another of the usual names for them."""
-    for candidate in (name, None) if name and fold(name) in ORDER_NAMES else (name,):
+    for candidate in (name, None) if name and reading.means_purchase(name) else (name,):
         with suppress(InputError):
             return find_action(events, candidate)
-    return name or ORDER_NAMES[0]
+    return name or reading.ORDER
 
 
 def _mark_items(
@@ -91,6 +116,8 @@ def _mark_items(
     if needs_orders and not chosen.any():
         ordered = events.loc[events["action"] == order, "item"].value_counts().index[:1000]
         raise InputError(f"The log has no orders of order_items. {suggest(items[0], ordered)}")
+    # An order with a list of items is one event, chosen if any of them is.
+    chosen = chosen.groupby(reading.opens_event(events).cumsum()).transform("any")
     name = f"{order} of the chosen items"
     return events.assign(action=events["action"].cat.add_categories(name).mask(chosen, name)), name
 

@@ -1,155 +1,350 @@
-"""A shop's export as a tidy event log, with an account of every row set aside."""
+"""The one reader of events and order lines, with an account of every row set aside."""
 
+import os
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lib.consumers.data import journey, names
+from lib.consumers.data.coverage import DAY
+from lib.consumers.data.names import Name
 from lib.errors import InputError, suggest
-from lib.tables import Column, Source, read_table
-from lib.tables.values import fold
+from lib.tables import Column, Source, describe_columns, describe_set_aside, read_table, values
+from lib.tables.columns import plain
+from lib.tables.reading import MAX_ROWS, REPEATS, keep_rows, repeats
 
-_PEOPLE = ("user", "visitor", "customer", "consumer", "shopper")
-_HOLDERS = (*_PEOPLE, "client", "household", "member", "anonymous", "distinct")
-USER_NAMES = (*_PEOPLE, *(f"{name}_id" for name in _HOLDERS), "uid")
-TIME_NAMES = ("timestamp", "ts", "datetime", "date", "event_time", "event_date", "created_at")
-ACTION_NAMES = ("event", "event_type", "event_name", "action_type", "behavior", "behavior_type")
-ITEM_NAMES = ("item_id", "product", "product_id", "sku", "stock_code")
-ORDER_NAMES = ("order", "purchase", "transaction", "buy")
-_NO_ID = ["null", "none", "nan", "n/a", "#n/a", "(not set)", "undefined", r"\n"]
-DAY = 86_400_000_000
+ORDER = names.ORDER_NAMES[0]  # the action of every row in a file of orders alone
+POSSIBLE_DAYS = np.array(["1980-01-03", "2090-01-01"], "M8[D]").view(np.int64)
+_STATUSES = ("status", "payment_status", "line_status")
+_RECORD = ("user", "time", "action", "order_id", "event_id", "row_type")
+_LINE = ("item", "product", "quantity", "amount", "unit_price")
 
 
 def read_events(
     source: Source,
-    user: str | int | None = None,
-    time: str | int | None = None,
-    action: str | int | None = None,
-    item: str | int | None = None,
+    user: Name = None,
+    time: Name = None,
+    action: Name = None,
+    item: Name = None,
     attributes: Sequence[str | int] = (),
     timezone: str = "UTC",
     time_format: str | None = None,
+    *,
+    first_day: str | None = None,
+    last_day: str | None = None,
 ) -> pd.DataFrame:
-    """Read `user`, `time` and `action`, sorted by user and time; equal times keep file order.
+    """Read a log of events, or of orders alone. Returns and cancelled orders are left out.
 
-    Columns with a usual name are found by themselves. `item` and `attributes` are read if named.
+    Args:
+        source: A path, a glob or a DataFrame.
+        user: The consumers' column, by name or position. One with a usual name is found.
+        time: Likewise for the times.
+        action: Likewise for the actions. Without such a column, every row is an "order".
+        item: A column of items to read too. Of a nested list, a purchase gives a row for each
+            item, and any other event its first.
+        attributes: Further columns to read.
+        timezone: The shop's time zone.
+        time_format: How times are written, where the data does not show it.
+        first_day: The first date to keep, such as "2024-03-01".
+        last_day: The last date to keep.
+
+    Returns:
+        `user`, `time`, `action` and the other columns asked for, sorted by user and time. Equal
+        times keep the file's order. `attrs` has `columns` and `set_aside`, as `read_table`'s.
     """
-    columns = {
-        "user": Column("id", user, USER_NAMES, ["user_pseudo_id"], "user_column"),
-        "time": Column("time", time, TIME_NAMES, ["event_timestamp"], "time_column"),
-        "action": Column("label", action, ACTION_NAMES, [], "action_column"),
+    given = {"user": user, "time": time, "action": action} | (
+        {} if item is None else {"item": item}
+    )
+    columns = names.columns_of(**given) | attribute_columns(attributes)
+    rows = read_rows(source, columns, timezone, time_format, first_day, last_day)
+    rows = without_returns(rows, None)
+    return as_events(keep_rows(rows, opens_event(rows) | is_purchase(rows, None)), attributes)
+
+
+def attribute_columns(attributes: Sequence[str | int]) -> dict[str, Column]:
+    """The columns for these `attributes`, under keys that no other column has."""
+    for name in set(attributes) & {"user", "time", "action", "item"}:
+        raise InputError(f"An attribute cannot be called {name!r}. Rename that column.")
+    return {f"attribute:{name}": Column("auto", name, listed=True) for name in attributes}
+
+
+def read_rows(
+    source: Source,
+    columns: dict[str, Column],
+    timezone: str,
+    time_format: str | None,
+    first_day: str | None,
+    last_day: str | None,
+    max_rows: int = MAX_ROWS,
+) -> pd.DataFrame:
+    """The `columns` of `source`: each record once, with a consumer and a possible time.
+
+    The other arguments are `read_events`' and `read_table`'s.
+    """
+    is_path = isinstance(source, str | os.PathLike)
+    if is_path and (not os.path.isfile(str(source)) or str(source).endswith(".zip")):
+        extra = names.TELLING_ROWS_APART
+        columns = columns | {
+            key: extra[key] for key in extra if key != "product" or "item" not in columns
+        }
+    options: dict[str, Any] = {"timezone": timezone, "time_format": time_format}
+    rows = read_table(source, columns, max_rows=max_rows, origins=True, is_log=True, **options)
+    if "action" not in rows:
+        rows["action"] = pd.Categorical.from_codes(np.zeros(len(rows), np.int8), [ORDER])
+    rows["user"] = _with_emails_in_lower_case(rows["user"].array)
+    if "order_id" in rows and not rows["order_id"].array.categories.str.contains(r"\d").any():
+        del rows["order_id"], rows.attrs["columns"]["order_id"]  # "Name" is one only in Shopify
+    if "order_id" in rows:
+        _complete_lines(rows)
+    rows = set_aside(rows, _repeated(rows), REPEATS)
+    rows = set_aside(rows, _lacks_id(rows["user"].array), "no id")
+    rows = set_aside(rows, _shares_id(rows["user"].array), "an id that many share, such as guest")
+    rows = set_aside(rows, rows["time"].isna(), "no time")
+    rows = set_aside(rows, rows["action"].isna(), "no action")
+    impossible = _impossible(rows["time"].array.asi8 // DAY)
+    if impossible.all():
+        raise InputError(
+            f"Column {rows.attrs['columns']['time']!r} gives impossible dates, such as "
+            f"{rows['time'].iloc[0]:%Y-%m-%d}. If it counts from some start, set time_format to "
+            "its unit: seconds, minutes, hours, days or weeks."
+        )
+    return between(set_aside(rows, impossible, "an impossible date"), first_day, last_day)
+
+
+def set_aside(rows: pd.DataFrame, unusable: Any, reason: str) -> pd.DataFrame:
+    """`rows` without the `unusable` ones, which `attrs["set_aside"]` counts under `reason`."""
+    unusable = np.asarray(unusable)
+    if unusable.all():
+        raise InputError(
+            f"No row can be used: all that remain come with {reason}. {describe_columns(rows)}"
+        )
+    counts = rows.attrs.setdefault("set_aside", {})
+    counts[reason] = counts.get(reason, 0) + int(unusable.sum())
+    return keep_rows(rows, ~unusable)
+
+
+def between(rows: pd.DataFrame, first_day: str | None, last_day: str | None) -> pd.DataFrame:
+    """The `rows` from `first_day` to `last_day`, either of which may be None."""
+    for name, day, side in (("first_day", first_day, "before"), ("last_day", last_day, "after")):
+        if day is not None:
+            dates = rows["time"].dt.tz_localize(None).dt.normalize()
+            edge = pd.to_datetime(str(day)[:10], format="%Y-%m-%d", errors="coerce")
+            outside = dates < edge if side == "before" else dates > edge
+            if pd.isna(edge) or outside.all():
+                raise InputError(f"{name} must be a date {day_range(dates)}, not {day!r}.")
+            rows = set_aside(rows, outside, f"a date {side} {edge:%Y-%m-%d} ({name})")
+    return rows
+
+
+def name_of(source: Source) -> str:
+    """What to call `source` in a sentence."""
+    if not isinstance(source, str | os.PathLike):
+        return "the table"
+    return journey.NAME if source == "complete_journey" else os.path.basename(source)
+
+
+def day_range(times: pd.Series) -> str:
+    """The first and last date of `times`, in words."""
+    return f"from {times.min():%Y-%m-%d} to {times.max():%Y-%m-%d}"
+
+
+def is_purchase(rows: pd.DataFrame, order: str | None) -> np.ndarray:
+    """Which `rows` have the action `order`, or another that means a purchase."""
+    usual = filter(means_purchase, rows["action"].cat.categories)
+    return is_one_of(rows, "action", (*usual, order or ORDER))
+
+
+def means_purchase(action: str) -> bool:
+    """Whether `action` is a usual name for a purchase."""
+    return plain(action) in map(plain, (*names.ORDER_NAMES, *names.OTHER_ORDER_NAMES))
+
+
+def is_one_of(rows: pd.DataFrame, key: str, words: Sequence[str]) -> np.ndarray:
+    """Which `rows` have one of the `words` in the column `key`, if there is such a column."""
+    if key not in rows:
+        return np.zeros(len(rows), bool)
+    cells = rows[key].array
+    written = cells.categories.str.lower().str.replace(r"[\s_-]+", "", regex=True)
+    return np.append(written.isin(list(map(plain, words))), False)[cells.codes]
+
+
+def is_return(rows: pd.DataFrame) -> np.ndarray:
+    """Which `rows` give money or goods back."""
+    negative = [rows[key] < 0 for key in ("quantity", "amount", "unit_price") if key in rows]
+    return np.logical_or.reduce([is_one_of(rows, "row_type", names.REFUND_NAMES), *negative])
+
+
+def is_void(rows: pd.DataFrame) -> np.ndarray:
+    """Which `rows` belong to an order that was cancelled, voided or refunded in full."""
+    marks = [_matches(rows[key].array, names.VOID_STATUS) for key in _STATUSES if key in rows]
+    if "cancellation" in rows:
+        cells = rows["cancellation"].array
+        marks.append(cells.notna() & ~_matches(cells, names.NOT_SET))
+    if "refund" in rows and rows["refund"].dropna().isin([0, 1]).all():
+        marks.append(rows["refund"] == 1)
+    if "refunded_amount" in rows and "amount" in rows:
+        marks.append((rows["refunded_amount"].abs() >= rows["amount"]) & (rows["amount"] > 0))
+    void = np.logical_or.reduce([np.zeros(len(rows), bool), *marks])
+    if "order_id" in rows and void.any():
+        # Shops write an order's status on its first line alone.
+        stated = rows[[key for key in (*_STATUSES[:2], "cancellation") if key in rows]].notna()
+        lines = pd.Series(void & stated.any(axis=1)).groupby(order_numbers(rows))
+        void |= lines.transform("any") & ~stated.any(axis=1) & rows["order_id"].notna()
+    return np.asarray(void)
+
+
+def order_numbers(rows: pd.DataFrame) -> np.ndarray:
+    """A number that the `rows` of one order share: they have one consumer, time and order id."""
+    keys = [key for key in ("user", "time", "order_id") if key in rows]
+    return rows.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
+
+
+def without_returns(rows: pd.DataFrame, order: str | None) -> pd.DataFrame:
+    """`rows` without those of the action `order` that are no purchases after all.
+
+    A return does not undo its purchase: that would put the future into earlier inputs.
+    """
+    tests = {
+        "a cancelled, voided or refunded order": is_void,
+        "a negative quantity or amount (returns)": is_return,
+        "a quantity of 0": lambda rows: np.asarray(rows.get("quantity", 1) == 0),
     }
-    if item is not None:
-        columns["item"] = Column("id", item)
-    for name in attributes:
-        if str(name) in columns:
-            raise InputError(f"An attribute cannot be called {name!r}. Rename that column.")
-        columns[str(name)] = Column("auto", name)
-    events = usable_rows(read_table(source, columns, timezone=timezone, time_format=time_format))
-    order = _by_user_and_time(events["user"].array.codes, events["time"].array.asi8)
-    return events.take(order).reset_index(drop=True)
+    for reason, test in tests.items():
+        if (unusable := test(rows)).any():
+            rows = set_aside(rows, unusable & is_purchase(rows, order), reason)
+    return rows
 
 
-def usable_rows(rows: pd.DataFrame) -> pd.DataFrame:
-    """Drop rows without a user, time, action or item, or with a stray date.
+def opens_event(rows: pd.DataFrame) -> np.ndarray:
+    """Which `rows` are not just a further entry in a list of the row before."""
+    origin = rows["source_row"].to_numpy(), rows["source_file"].array.codes
+    return np.append(True, np.logical_or(*(part[1:] != part[:-1] for part in origin)))
 
-    `attrs["set_aside"]` counts them by reason.
-    """
-    users = rows["user"].array
-    placeholders = np.append(users.categories.str.lower().isin(_NO_ID), True)
-    faults = {"no id": placeholders[users.codes], "no time": rows["time"].isna().to_numpy()}
-    needed = "action" if "action" in rows else "item"
-    faults[f"no {needed}"] = rows[needed].isna().to_numpy()
-    kept, set_aside = np.ones(len(rows), bool), {}
-    for reason, faulty in faults.items():
-        set_aside[reason] = int((faulty & kept).sum())
-        kept &= ~faulty
-    if not kept.any():
-        raise InputError(f"No row can be used: {_counted(set_aside)}. Check the column parameters.")
-    stray = _stray(rows["time"].array[kept].tz_localize(None).asi8 // DAY)
-    set_aside["a stray date far outside the log"] = int(stray.sum())
-    kept[kept] = ~stray
-    usable = rows.copy(deep=False) if kept.all() else rows[kept].reset_index(drop=True)
-    if not kept.all():
-        for name in usable.select_dtypes("category"):
-            usable[name] = _without_unused(usable[name].array)
-    usable.attrs["set_aside"] = set_aside
-    return usable
+
+def with_items(rows: pd.DataFrame) -> pd.DataFrame:
+    """The `rows` that have an item. Where only its code is blank, its name stands in."""
+    blank = rows["item"].isna() | is_one_of(rows, "item", ["(not set)"])
+    if "item_name" in rows and blank.any():
+        name = rows["item_name"].astype("str")
+        rows["item"] = rows["item"].astype("str").mask(blank, name).astype("category")
+        blank = rows["item"].isna() | is_one_of(rows, "item", ["(not set)"])
+    return set_aside(rows, blank, "no item")
+
+
+def as_events(rows: pd.DataFrame, attributes: Sequence[str | int] = ()) -> pd.DataFrame:
+    """The columns of `rows` that make a log, `attributes` among them, by user and time."""
+    keys = {key: key for key in ("user", "time", "action", "item") if key in rows}
+    keys |= {f"attribute:{name}": str(name) for name in attributes}
+    return by_user_and_time(rows[list(keys)].rename(columns=keys))
+
+
+def by_user_and_time(rows: pd.DataFrame) -> pd.DataFrame:
+    """`rows` in a stable order. Keys that carry their row number sort faster than `lexsort`."""
+    order = np.argsort(rows["time"].array.asi8, kind="stable")
+    keys = rows["user"].array.codes[order].astype(np.int64) << 32 | np.arange(len(order))
+    keys.sort()
+    return rows.take(order[keys & 0xFFFFFFFF]).reset_index(drop=True)
 
 
 def describe_reading(rows: pd.DataFrame) -> list[str]:
-    """Sentences on what was read and what was set aside."""
-    set_aside, time = rows.attrs.get("set_aside", {}), rows["time"]
-    n_aside = sum(set_aside.values())
-    columns = ", ".join(
-        f"{key} from “{name}”" for key, name in rows.attrs.get("columns", {}).items()
-    )
-    return [
-        f"Read {len(rows) + n_aside:,} rows{f' ({columns})' if columns else ''}.",
-        f"Set aside {n_aside:,}: {_counted(set_aside)}." if n_aside else "No row was set aside.",
-        f"The {len(rows):,} rows used cover {rows['user'].nunique():,} consumers, "
-        f"from {time.min():%Y-%m-%d} to {time.max():%Y-%m-%d} ({time.dt.tz}).",
+    """Sentences on which columns `rows` came from, what was set aside and what remains."""
+    columns = rows.attrs.get("columns", {})
+    n_read = len(rows) + sum(rows.attrs.get("set_aside", {}).values())
+    orders_only = "No column names an action, so every row is an order."
+    sentences = [
+        f"Read {n_read:,} rows.",
+        describe_columns(rows),
+        orders_only if columns and "action" not in columns else "",
+        describe_set_aside(rows) or "No row was set aside.",
+        f"The {len(rows):,} rows used cover {len(rows['user'].cat.categories):,} consumers, "
+        f"{day_range(rows['time'])} ({rows['time'].dt.tz}).",
     ]
+    return list(filter(None, sentences))
 
 
 def find_action(events: pd.DataFrame, name: str | None) -> str:
-    """The log's spelling of an action. With None, its one action that clearly means an order."""
+    """How `events` spell the action `name`. With None, their one action that means an order."""
     counts = events["action"].value_counts()
     actions = list(counts.index[counts > 0])
-    found = [a for a in actions if fold(a) in (ORDER_NAMES if name is None else [fold(name)])]
+    if name is None:
+        found = [a for a in actions if plain(a) in names.ORDER_NAMES]
+        found = found or list(filter(means_purchase, actions))
+    else:
+        found = [a for a in actions if values.fold(a) == values.fold(name)]
     if len(found) == 1:
         return found[0]
     if found:
         raise InputError(f"Several actions could be the order: {found}. Set order_action to one.")
+    if "action" not in events.attrs.get("columns", ["action"]):
+        raise InputError("order_action needs a column of actions. Name it in action_column.")
     raise InputError(
-        f"The log has no orders: no action is called {name or ORDER_NAMES[0]!r}. "
+        f"The log has no orders: no action is called {name or ORDER!r}. "
         f"Set order_action to the action to predict. {suggest(name or '', actions)}"
     )
 
 
-def _counted(set_aside: dict[str, int]) -> str:
-    return ", ".join(f"{n:,} with {reason}" for reason, n in set_aside.items() if n)
+def _matches(cells: pd.Categorical, pattern: str) -> np.ndarray:
+    return np.append(cells.categories.str.fullmatch(f"(?:{pattern})", case=False), False)[
+        cells.codes
+    ]
 
 
-def _without_unused(values: pd.Categorical) -> pd.Categorical:
-    """As `remove_unused_categories`, without sorting every row."""
-    used = np.zeros(len(values.categories) + 1, bool)
-    used[values.codes] = True
-    return values.set_categories(values.categories[used[:-1]])
+def _with_emails_in_lower_case(users: pd.Categorical) -> pd.Categorical:
+    ids = pd.Series(users.categories)
+    is_email = ids.str.contains("@", regex=False)
+    if not is_email.any():
+        return users
+    return values.categories(users.codes, ids.mask(is_email, ids.str.lower()))
 
 
-def _stray(days: np.ndarray) -> np.ndarray:
-    """Mark rows dated far outside the log: past a long silence, or a trickle before a cliff."""
-    offset = days.min()
-    counts = np.bincount(days - offset)
-    seen = np.flatnonzero(counts)
-    middle = seen[np.searchsorted(counts[seen].cumsum(), len(days) / 2)]
-    seen = seen[abs(seen - middle) < 25 * 365]  # placeholders such as 1970, however many
-    first = seen[_n_stray_days(seen, counts[seen])]
-    last = seen[::-1][_n_stray_days(-seen[::-1], counts[seen[::-1]])]
-    return (days < first + offset) | (days > last + offset)
+def _complete_lines(rows: pd.DataFrame) -> None:
+    """Where only an order's first line has its consumer and time, give them to the others."""
+    order, time = rows["order_id"], rows["time"]
+    continues = (order == order.shift()) & (time.isna() | (time == time.ffill().shift()))
+    first_line = np.flatnonzero(~continues)[(~continues).cumsum() - 1]
+    for key in ("user", "time"):
+        if (blank := rows[key].isna() & continues).any():
+            rows[key] = rows[key].array[np.where(blank, first_line, np.arange(len(rows)))]
 
 
-def _n_stray_days(days: np.ndarray, counts: np.ndarray) -> int:
-    """How many of the first days lie outside the log. They hold at most 2% of its rows."""
-    total = counts.cumsum()
-    few = max(0.02 * total[-1], 1) if total[-1] >= 20 else 0
-    low, high = np.searchsorted(total, few, "right"), np.searchsorted(total, total[-1] - few)
-    gaps = np.diff(days)
-    gap, usual = gaps[:low], gaps[low:high].max(initial=0)
-    long_silence = gap > max(7, (days[high] - days[low]) / 4, 3 * usual)
-    # Where traffic starts abruptly, a short silence is enough to tell what lies outside.
-    soon_after = total[np.searchsorted(days, days[1 : low + 1] + 3) - 1] - total[:low]
-    abrupt = (gap > max(2, usual)) & (soon_after >= 20 * total[:low])
-    n = int(np.flatnonzero(long_silence | abrupt).max(initial=-1)) + 1
-    # One thin day may be where the export was cut; several before a cliff are bad clocks.
-    cliffs = counts[n + 2 : low + 1] >= 100 * counts[n:low].cumsum()[1:]
-    return n + 2 + int(np.flatnonzero(cliffs)[-1]) if cliffs.any() else n
+def _repeated(rows: pd.DataFrame) -> np.ndarray:
+    """Rows that another file has too. A status or an attribute may have changed between exports."""
+    file = rows["source_file"].array.codes
+    if file[0] == file[-1]:
+        return np.zeros(len(rows), bool)
+    keys = [key for key in (*_RECORD, *_LINE) if key in rows]
+    in_every_file = rows[keys].notna().groupby(file).any().all()
+    return repeats(rows[[key for key in keys if in_every_file[key]]], file)
 
 
-def _by_user_and_time(users: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """A stable order. Sorting keys that carry their row number beats `lexsort` several times."""
-    order = np.argsort(times, kind="stable")
-    keys = users[order].astype(np.int64) << 32 | np.arange(len(order))
-    keys.sort()
-    return order[keys & 0xFFFFFFFF]
+def _lacks_id(users: pd.Categorical) -> np.ndarray:
+    """NA and None are somebody's id only where most ids are words."""
+    are_codes = users.categories[:: len(users.categories) // 200 + 1].str.contains(r"[\d@]")
+    words = "|na|none" if 2 * are_codes.sum() >= len(are_codes) else "|none"
+    return users.isna() | _matches(users, names.NO_ID + words)
+
+
+def _shares_id(users: pd.Categorical) -> np.ndarray:
+    """Ids such as guest, and one that has far more rows than any consumer."""
+    shared = _matches(users, names.SHARED_ID)
+    counts = np.bincount(users.codes[~shared], minlength=2)
+    top, second = counts.argmax(), np.partition(counts, -2)[-2]
+    if len(counts) >= 20:
+        is_filler = set(users.categories[top]) in ({"0"}, {"9"}, {"-", "1"}, {"0", "."})
+        if counts[top] > (max(3 * second, 20) if is_filler else max(50 * second, len(users) / 10)):
+            shared |= users.codes == top
+    return shared
+
+
+def _impossible(days: np.ndarray) -> np.ndarray:
+    """Placeholders such as 1970 and 2099, and dates that jump from the log into the future."""
+    impossible = (days < POSSIBLE_DAYS[0]) | (days >= POSSIBLE_DAYS[1])
+    today = np.datetime64("today").astype(np.int64) + 1
+    if impossible.all() or days.max() <= today:
+        return impossible
+    middle = np.median(days[~impossible])
+    later = np.unique(days[days >= middle])
+    jumps = (later[1:] > today) & (np.diff(later) > (30 if middle <= today else 365))
+    return impossible | (days >= later[1:][jumps].min(initial=POSSIBLE_DAYS[1]))

@@ -6,10 +6,9 @@ they order, so most actions predict orders without causing them. Only the coupon
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from lib.consumers.data.log import DAY, HOUR, MINUTE
-from lib.errors import InputError, require_between, suggest
+from lib.errors import InputError, require_whole, suggest
 
 # An action has `chances` to occur in a visit, each with log-odds base + slope × intent.
 SHOP_ACTIONS = pd.DataFrame(
@@ -39,13 +38,24 @@ def simulate_shop(
     visit: int | None = None,
     truth: bool = False,
 ) -> pd.DataFrame:
-    """Events like `read_events`', with the attribute `member`; `truth` adds `visit` and `intent`.
+    """Simulate a shop's events. Two runs with one seed differ only by the intervention's effect.
 
-    `force` and `forbid` intervene on an action in each consumer's visit number `visit` (from 0),
-    or in every visit. All random draws stay the same, so two runs differ by the effect alone.
+    Args:
+        n_consumers: How many consumers there are.
+        days: How long the shop is open.
+        seed: Fixes every random draw.
+        force: An action that everyone is made to take.
+        forbid: An action that nobody may take.
+        visit: Intervene only in each consumer's visit of this number, from 0.
+        truth: Whether to add each event's `visit` number and the hidden `intent`.
+
+    Returns:
+        A table like `read_events`', with the attribute `member`.
     """
-    require_between("n_consumers", n_consumers, 1, 1_000_000)
-    require_between("days", days, 1, 730)
+    from scipy.special import expit
+
+    require_whole("n_consumers", n_consumers, 1, 1_000_000)
+    require_whole("days", days, 1, 730)
     for name in {force, forbid} - {None, *SHOP_ACTIONS.index}:
         raise InputError(f"The shop has no action {name!r}. {suggest(name, SHOP_ACTIONS.index)}")
     rng, n = np.random.default_rng(seed), n_consumers

@@ -22,7 +22,7 @@ def test_a_messy_export_gives_the_clean_result_and_accounts_for_every_row(random
         clean[:4].assign(user=None),
         clean[:5].assign(item=None),
         clean[:6].assign(quantity=0),
-        clean[:2].assign(time=pd.Timestamp("1999-01-01")),
+        clean[:2].assign(time=pd.Timestamp("1970-01-01")),
         clean[:7].assign(time=pd.Timestamp("2024-04-30 02:00")),
     ]
     messy = pd.concat([clean, *faults]).sample(frac=1, random_state=0)
@@ -33,11 +33,11 @@ def test_a_messy_export_gives_the_clean_result_and_accounts_for_every_row(random
     notes = " ".join(history.notes)
     for part in (
         "Read 1,527 rows",
-        "3 with a negative quantity",
+        "3 with a negative quantity or amount",
         "4 with no id",
         "5 with no item",
         "6 with a quantity of 0",
-        "2 with a stray date",
+        "2 with an impossible date",
         "7 with a time in the unfinished last day",
     ):
         assert part in notes

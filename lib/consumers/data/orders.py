@@ -1,0 +1,165 @@
+"""A shop's export as orders and refunds with their amounts."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from lib.consumers.data import coverage, journey, names, reading
+from lib.consumers.data.names import Name
+from lib.errors import InputError
+from lib.tables import Source
+from lib.tables.columns import plain
+
+
+def read_orders(
+    source: Source,
+    user_column: Name = None,
+    time_column: Name = None,
+    amount_column: Name = None,
+    *,
+    timezone: str = "UTC",
+    time_format: str | None = None,
+    first_day: str | None = None,
+    last_day: str | None = None,
+) -> pd.DataFrame:
+    """Read who ordered when and for how much, without cancelled orders.
+
+    Args:
+        source: A path, a glob, a DataFrame or "complete_journey".
+        user_column: The consumers' column, by name or position. One with a usual name is found.
+        time_column: Likewise for the times.
+        amount_column: Likewise for the money, if there is any.
+        timezone: The shop's time zone.
+        time_format: How times are written, where the data does not show it.
+        first_day: The first date to keep, such as "2024-03-01".
+        last_day: The last date to keep.
+
+    Returns:
+        A row for each order line or refund, sorted by `user` and `time`. `is_order` is False for
+        a refund. `amount` is the row's total, negative for a refund; an order's total stands on
+        its first line alone. `attrs` has the `name`, `notes` on the reading, and `absent` and
+        `busy_from` as in a `Log`.
+    """
+    if isinstance(source, str) and source == "complete_journey":
+        rows, notes = journey.baskets(), [journey.CREDIT]
+    else:
+        columns = names.columns_of(
+            user=user_column,
+            time=time_column,
+            amount=amount_column,
+            refund_date=None,
+            currency=None,
+        )
+        for key in ("quantity", "amount", "unit_price"):
+            columns[key] = replace(columns[key], lenient=False)
+        rows, notes = reading.read_rows(source, columns, timezone, time_format, None, None), []
+        rows = _orders_and_refunds(rows)
+        if amount_column is None and "amount" in rows:
+            _require_one_currency(rows)
+    rows = reading.between(rows, first_day, last_day)
+    notes += reading.describe_reading(rows)
+    if "refunded_amount" in rows:
+        rows = _with_refund_rows(rows)
+    orders = reading.by_user_and_time(rows.filter(["user", "time", "is_order", "amount"]))
+    note_coverage(orders)
+    orders.attrs["notes"] = notes + orders.attrs["notes"]
+    orders.attrs["name"] = reading.name_of(source)
+    return orders
+
+
+def note_coverage(rows: pd.DataFrame) -> None:
+    """Put the `absent` spans and `busy_from` of `rows` in their `attrs`, with `notes` on both."""
+    absent, start = (
+        coverage.find_absent(rows["time"], rows["user"]),
+        coverage.busy_from(rows["time"]),
+    )
+    notes = coverage.describe_coverage(rows["time"], absent, start)
+    # pandas cannot join tables that hold an array in their attrs.
+    rows.attrs |= {"absent": absent.tolist(), "busy_from": start, "notes": notes}
+
+
+def _orders_and_refunds(rows: pd.DataFrame) -> pd.DataFrame:
+    order = reading.find_action(rows, None)
+    kept = reading.is_one_of(rows, "action", (order, *names.REFUND_NAMES))
+    rows = reading.set_aside(rows, ~kept, f"an action other than “{order}”")
+    rows["is_order"] = (rows["action"] == order) & ~reading.is_return(rows)
+
+    # With a date, a refund is a later event, which must not change what was known before it.
+    refunded_later = (
+        "refund_date" in rows
+        and "refunded_amount" in rows
+        and (rows["refund_date"].notna() & (rows["refunded_amount"].abs() > 0))
+    )
+    void = reading.is_void(rows) & rows["is_order"] & ~np.asarray(refunded_later)
+    if "order_id" in rows:  # the refund of an order that is left out goes too
+        of_void = void.groupby([rows["user"], rows["order_id"]], dropna=False).transform("any")
+        void |= of_void & ~rows["is_order"] & rows["order_id"].notna()
+    if (amount := _amounts(rows)) is not None and amount.any():
+        rows["amount"] = amount.where(rows["is_order"], -amount.abs())
+    else:
+        rows = rows.drop(columns="amount", errors="ignore")
+    rows = reading.set_aside(rows, void, "a cancelled, voided or refunded order")
+    if "quantity" in rows:
+        rows = reading.set_aside(
+            rows, (rows["quantity"] == 0) & rows["is_order"], "a quantity of 0"
+        )
+    return rows
+
+
+def _amounts(rows: pd.DataFrame) -> pd.Series | None:
+    """Each row's own share of the money, or None if the file has none."""
+    taken = rows.attrs["columns"]
+    by_price = None
+    if "unit_price" in rows and rows["unit_price"].notna().any():
+        # Amazon's item-price is a line's total already.
+        per_unit = "quantity" in rows and taken["unit_price"] != "item-price"
+        by_price = rows["unit_price"] * (rows["quantity"].fillna(1) if per_unit else 1)
+    if (
+        "amount" not in rows
+        or rows["amount"].isna().all()
+        or taken["amount"] == taken.get("unit_price")
+    ):
+        return None if by_price is None else by_price.fillna(0)
+    amount, name = rows["amount"], plain(taken["amount"])
+    if "refunded_amount" in rows:
+        amount = amount.fillna(rows["refunded_amount"].where(~rows["is_order"]))
+    is_per_line = (
+        "line" in name or by_price is not None and np.allclose(amount, by_price, atol=0.011)
+    )
+    names_an_order = "order" in name or "grand" in name
+    if not is_per_line and ("order_id" in rows or names_an_order):
+        amount = amount.mask(_repeats_its_order(rows, amount, names_an_order or "total" in name), 0)
+    return amount.fillna(0)
+
+
+def _repeats_its_order(rows: pd.DataFrame, amount: pd.Series, is_called_total: bool) -> pd.Series:
+    """Later lines that repeat their order's total, if the lines of every order agree on it."""
+    lines = pd.DataFrame({"order": reading.order_numbers(rows), "amount": amount})
+    lines = lines[amount.notna() & (rows["order_id"].notna() if "order_id" in rows else True)]
+    later = lines["order"].duplicated()
+    agree = (lines.duplicated() == later).all()
+    # In a shop with a single price, the lines of an order agree as well.
+    is_total = agree and (is_called_total or lines["amount"][later].nunique() > 2)
+    return (later & is_total).reindex(rows.index, fill_value=False)
+
+
+def _with_refund_rows(rows: pd.DataFrame) -> pd.DataFrame:
+    """Add a row for what was refunded of each order: at its own date, or else at the order's."""
+    refunds = rows[rows["is_order"] & (rows["refunded_amount"].abs() > 0)]
+    if "amount" not in rows or refunds.empty:
+        return rows
+    refunds = refunds.drop_duplicates(
+        list(rows.filter(["user", "time", "order_id", "refunded_amount"]))
+    )
+    time = refunds.get("refund_date", refunds["time"]).fillna(refunds["time"])
+    refunds = refunds.assign(time=time, is_order=False, amount=-refunds["refunded_amount"].abs())
+    return pd.concat([rows, refunds[time <= rows["time"].max()]], ignore_index=True)
+
+
+def _require_one_currency(rows: pd.DataFrame) -> None:
+    if "currency" in rows and len(found := rows["currency"].cat.categories) > 1:
+        raise InputError(
+            f"The amounts are in several currencies: {', '.join(found[:5])}. Convert them to one, "
+            "and name that column in amount_column."
+        )
