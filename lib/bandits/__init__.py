@@ -2,10 +2,10 @@
 
 from lib.bandits.archive import backtest, simulate_tests
 from lib.bandits.bounds import bayes_regret, delay_table, lai_robbins
-from lib.bandits.catalogue import POLICIES, STANDARD, resolve
+from lib.bandits.catalogue import POLICIES, RECOMMENDED, STANDARD, Policy, label, resolve
 from lib.bandits.comparison import Comparison, compare, stride_for
+from lib.bandits.deployment import next_split
 from lib.bandits.logs import read_log, read_split, simulate_log
 from lib.bandits.offers import read_offers, read_tests, tomorrow, weak_prior, world_of
 from lib.bandits.offpolicy import evaluate_log
-from lib.bandits.policy import Policy
 from lib.bandits.world import World

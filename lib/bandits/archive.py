@@ -14,8 +14,8 @@ from lib.bandits.catalogue import Policies, resolve
 from lib.bandits.comparison import MAX_EXPERIMENTS, MAX_SCORES, summarise
 from lib.bandits.offers import generator, read_tests, weak_prior
 from lib.bandits.shrinkage import draw_rates
-from lib.bandits.world import World, require_whole
-from lib.errors import InputError
+from lib.bandits.world import World
+from lib.errors import InputError, require_whole
 
 MAX_DECISIONS = 100_000  # in a longer test, each decision serves several impressions
 ENOUGH_DECISIONS = 3 * 10**8  # per policy; the archive is not gone through again after that many

@@ -10,7 +10,8 @@ from scipy.special import rel_entr
 from lib.bandits.comparison import compare
 from lib.bandits.offers import generator
 from lib.bandits.vectormath import log
-from lib.bandits.world import World, require_whole
+from lib.bandits.world import World
+from lib.errors import require_whole
 
 # Chapelle and Li (2011), Table 1: regret by the number of steps between updates.
 PUBLISHED = {

@@ -8,11 +8,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from lib import parallel
-from lib.bandits._engine import tasks as experiments
+from lib.bandits._engine import tasks as engine
 from lib.bandits._engine.scoring import Chooser
 from lib.bandits.catalogue import STANDARD, Policies, resolve
-from lib.bandits.world import MAX_EPISODES, World, beta_rows, require_whole
-from lib.errors import InputError
+from lib.bandits.world import MAX_EPISODES, World, beta_rows
+from lib.errors import InputError, require_whole
 
 MAX_EXPERIMENTS = 1_000_000
 MAX_DECISIONS = 2_000_000  # per experiment
@@ -54,20 +54,18 @@ def compare(
     if len(rows) not in (1, n):
         raise InputError(f"rates has {len(rows):,} rows: give one, or one per experiment ({n:,}).")
     priors, horizons = np.broadcast_to(beta_rows("prior", prior), (n, 2)), np.full(n, n_episodes)
-    keys, n_steps = experiments.experiment_keys(int(seed), n), math.ceil(n_episodes / stride)
-    steps, parts = _checkpoints(n_steps), experiments.shares(n, n_steps * world.n_offers)
+    keys, n_steps = engine.experiment_keys(int(seed), n), math.ceil(n_episodes / stride)
+    steps, parts = _checkpoints(n_steps), engine.shares(n, n_steps * world.n_offers)
     worlds = [world if len(rows) == 1 else replace(world, rates=rows[part]) for part in parts]
     tasks = []
     for policy in chosen.values():
         chooser = Chooser(policy.score)
-        rules = experiments.rules_for(world, policy, n_episodes, stride)
+        rules = engine.rules_for(world, policy, n_episodes, stride)
         tasks += [
-            experiments.Task(chooser, share, rules, priors[part], horizons[part], keys[part], steps)
+            engine.Task(chooser, share, rules, priors[part], horizons[part], keys[part], steps)
             for part, share in zip(parts, worlds, strict=True)
         ]
-    regrets, sums, traces = zip(
-        *parallel.map(experiments.run, tasks, label="Policies"), strict=True
-    )
+    regrets, sums, traces = zip(*parallel.map(engine.run, tasks, label="Policies"), strict=True)
     by_policy = [slice(i, i + len(parts)) for i in range(0, len(tasks), len(parts))]
     return _tidy(
         pd.DataFrame(np.concatenate(regrets).reshape(-1, n).T, columns=list(chosen)),

@@ -119,6 +119,10 @@ def _newton(y: float, p: float, level: float) -> float:
     return min(y - ((1 - p) * y - p * log(q) - level) * q / (q - p), 30.0)
 
 
+def optimist(mean: float, sd: float, value: float, width: float = 2.0) -> float:
+    return value * (mean + width * sd)
+
+
 def finite_horizon(
     mean: float,
     evidence: float,

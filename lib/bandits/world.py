@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lib.errors import InputError, require_between
+from lib.errors import InputError, require_between, require_whole
 
 MAX_OFFERS = 2_000
 MAX_SEGMENTS = 20
@@ -18,22 +18,40 @@ class World:
     """Offers with click rates. Every other argument adds one complication, and they combine.
 
     All times are in episodes, and 0 turns a complication off.
+
+    Args:
+        rates: One per offer, or a row of them per experiment.
+        values: What a click on each offer is worth.
+        shuffle: List the offers in a new order in each experiment.
+        drift: Standard deviation of each offer's walk in log odds per 1,000 episodes.
+        switch_every: Mean time between moments when the offers swap their rates.
+        season: Length of a cycle, in which each offer peaks at its own time.
+        season_size: Amplitude of that cycle in log odds.
+        replace_every: Mean time until one offer retires and an unknown one arrives.
+        arrivals: Beta(a, b) of new rates; None matches `rates`.
+        rivalry: Share of its clicks that an offer loses if others get all the traffic.
+        segments: Groups of customers, each with its own ranking of the offers.
+        mix_drift: The first segment starts this many times the last; it ends reversed.
+        delay: Time until an outcome is known.
+        batch: Known outcomes reach the policy this often.
+        overrun: The campaign runs this many times as long as the policies are told.
     """
 
-    rates: ArrayLike  # one per offer, or a row of them per experiment
-    values: ArrayLike | None = None  # what a click on each offer is worth
-    shuffle: bool = False  # list the offers in a new order in each experiment
-    drift: float = 0.0  # standard deviation of each offer's walk in log odds per 1,000 episodes
-    switch_every: float = 0  # mean time between moments when the offers swap their rates
-    season: float = 0  # length of a cycle, in which each offer peaks at its own time
-    season_size: float = 1.0  # amplitude of that cycle in log odds
-    replace_every: float = 0  # mean time until one offer retires and an unknown one arrives
-    arrivals: tuple[float, float] | None = None  # Beta(a, b) of new rates; None matches `rates`
-    rivalry: float = 0.0  # share of its clicks that an offer loses if others get all the traffic
-    segments: int = 1  # groups of customers, each with its own ranking of the offers
-    mix_drift: float = 4.0  # the first segment starts this many times the last; it ends reversed
-    delay: int = 0  # time until an outcome is known
-    batch: int = 1  # known outcomes reach the policy this often
+    rates: ArrayLike
+    values: ArrayLike | None = None
+    shuffle: bool = False
+    drift: float = 0.0
+    switch_every: float = 0
+    season: float = 0
+    season_size: float = 1.0
+    replace_every: float = 0
+    arrivals: tuple[float, float] | None = None
+    rivalry: float = 0.0
+    segments: int = 1
+    mix_drift: float = 4.0
+    delay: int = 0
+    batch: int = 1
+    overrun: float = 1.0
 
     def __post_init__(self) -> None:
         rates = self.rate_rows
@@ -47,7 +65,8 @@ class World:
             require_between(name, getattr(self, name), 0, MAX_EPISODES)
         for name, low, high in (("drift", 0, 10), ("season_size", 0, 10), ("rivalry", 0, 1)):
             require_between(name, getattr(self, name), low, high)
-        require_between("mix_drift", self.mix_drift, 1, 1_000)
+        for name in ("mix_drift", "overrun"):
+            require_between(name, getattr(self, name), 1, 1_000)
         require_whole("segments", self.segments, 1, MAX_SEGMENTS)
         require_whole("delay", self.delay, 0, MAX_EPISODES)
         require_whole("batch", self.batch, 1, MAX_EPISODES)
@@ -56,21 +75,18 @@ class World:
 
     @property
     def rate_rows(self) -> np.ndarray:
+        """The rates as a table, with one row or a row per experiment."""
         return np.atleast_2d(_numbers("rates", self.rates))
 
     @property
     def n_offers(self) -> int:
+        """How many offers there are."""
         return self.rate_rows.shape[1]
 
     @property
     def click_values(self) -> np.ndarray:
+        """What a click on each offer is worth: 1 unless `values` are given."""
         return np.ones(self.n_offers) if self.values is None else _numbers("values", self.values)
-
-
-def require_whole(name: str, value: Any, low: int, high: int) -> None:
-    require_between(name, value, low, high)
-    if value != int(value):
-        raise InputError(f"{name} must be a whole number, not {value!r}.")
 
 
 def beta_rows(name: str, parameters: ArrayLike) -> np.ndarray:

@@ -12,8 +12,8 @@ Pair = tuple[single, single]
 _GOLDEN, _MIX_1, _MIX_2 = map(Key, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
 _LOW_BITS = Key(2**18 - 1)
 
-# What a step's key is spent on. The last three add an offer's position.
-REWARD, COIN, SWITCH, TURNOVER, NOISE, SAMPLE, DRIFT = (n << 16 for n in range(7))
+# What a step's key is spent on. The last four add an offer's position.
+REWARD, COIN, SWITCH, TURNOVER, NOISE, SAMPLE, DRIFT, TIES = (n << 16 for n in range(8))
 
 
 @inline

@@ -41,6 +41,7 @@ class Rules(NamedTuple):
     per_segment: bool
     discount: float
     window: int
+    elapsed: float = 0.0  # episodes that had passed when the simulation began
 
 
 # truth[segment, offer, field, lane]. The last four fields are kept in segment 0 only.

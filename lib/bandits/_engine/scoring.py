@@ -4,37 +4,29 @@ import inspect
 import math
 import threading
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
 from typing import Any
 
 import numba
 import numpy as np
 from numba import types
-from numba.core.errors import UnsupportedBytecodeError
 from numba.extending import intrinsic
 
 from lib.bandits._engine import beliefs as field
-from lib.bandits._engine.beliefs import (
-    FIELDS,
-    LANES,
-    find_leader,
-    find_rivals,
-    moments,
-    posterior,
-)
-from lib.bandits._engine.compiled import OPTIONS, inline, stamped
+from lib.bandits._engine.beliefs import FIELDS, LANES, ROOM
+from lib.bandits._engine.compiled import OPTIONS, inline
 from lib.bandits._engine.draws import COIN, NOISE, child, uniform
-from lib.bandits._engine.sampling import ROOM, draw_samples
-from lib.compiling import fingerprint
+from lib.compiling import fingerprint, renamed_copy
 from lib.errors import InputError, suggest
 
 # What a scoring function can ask for by naming an argument. docs/bandits.md explains each.
 INPUTS = (
     *("clicks", "impressions", "pending", "value", "age", "episode", "n_episodes"),
     *("mean", "sd", "evidence", "sample", "noise", "coin"),
-    *("leader", "rival_mean", "rival_sd", "previous"),
+    *("leader", "rival_mean", "rival_sd", "previous", "typical", "n_offers"),
 )
-MAX_SETTINGS = 6
+MAX_SETTINGS = 8
 _FLOATS, _SINGLES, _KEYS = map(types.CPointer, (types.float64, types.float32, types.uint64))
 SIGNATURE = types.void(_FLOATS, types.int64, _KEYS, types.float64, _FLOATS, _FLOATS, _SINGLES)
 
@@ -44,7 +36,7 @@ _lock = threading.Lock()
 # Bound anew in each policy's copy of _choose.
 _score: Any = None
 _arguments: Any = None
-_SAMPLES = _NOISE = _RIVALS = _LEADER = _REMEMBERS = False
+_SAMPLES = _NOISE = _RIVALS = _LEADER = _TYPICAL = False
 
 
 def _choose(
@@ -52,25 +44,29 @@ def _choose(
 ) -> None:
     """Write each lane's highest score and the offer that has it; the first wins ties."""
     beliefs = numba.carray(state, (n_offers, FIELDS, LANES))
-    keys, best = numba.carray(step_keys, LANES), numba.carray(out, (4, LANES))
-    settings = fixed[0], fixed[1], fixed[2], fixed[3], fixed[4], fixed[5]
+    keys, best = numba.carray(step_keys, LANES), numba.carray(out, (5, LANES))
+    settings = fixed[0], fixed[1], fixed[2], fixed[3], fixed[4], fixed[5], fixed[6], fixed[7]
     if _SAMPLES:
-        draw_samples(beliefs, keys, numba.carray(room, (n_offers + 1, ROOM, LANES)))
+        field.draw_samples(beliefs, keys, numba.carray(room, (n_offers + 1, ROOM, LANES)))
     if _NOISE:
         for offer in range(n_offers):
             for lane in range(LANES):
                 beliefs[offer, field.NOISY, lane] = uniform(child(keys[lane], NOISE + offer))
     if _RIVALS:
-        find_rivals(beliefs, best)
+        field.find_rivals(beliefs, best)
+    if _TYPICAL:
+        field.find_typical(beliefs, best)
+        for lane in range(LANES):
+            best[4, lane] = best[0, lane]
     if _LEADER:
-        find_leader(beliefs, best[3])
+        field.find_leader(beliefs, best[3])
     for lane in range(LANES):
         best[0, lane], best[1, lane] = -np.inf, 0.0
         best[2, lane] = uniform(child(keys[lane], COIN))
     for offer in range(n_offers):
         for lane in range(LANES):
-            a, b = posterior(beliefs, offer, lane)
-            mean, sd = moments(a, b)
+            a, b = field.posterior(beliefs, offer, lane)
+            mean, sd = field.moments(a, b)
             inputs = (
                 beliefs[offer, field.CLICKS, lane],
                 beliefs[offer, field.IMPRESSIONS, lane],
@@ -78,7 +74,7 @@ def _choose(
                 beliefs[offer, field.VALUE, lane],
                 episode - beliefs[offer, field.BORN, lane],
                 episode,
-                beliefs[offer, field.HORIZON, lane],
+                beliefs[offer, field.TOLD, lane],
                 mean,
                 sd,
                 a + b,
@@ -89,12 +85,13 @@ def _choose(
                 beliefs[offer, field.RIVAL_MEAN, lane],
                 beliefs[offer, field.RIVAL_SD, lane],
                 beliefs[offer, field.SCORE, lane],
+                best[4, lane],
+                np.float64(n_offers),
             )  # the compiler drops those that the policy does not ask for
             score: float = np.float64(_score(*_arguments(inputs + settings)))
             # 0 / 0 is what an untried offer's click rate gives, and such an offer must be tried.
             score = np.inf if math.isnan(score) else score
-            if _REMEMBERS:
-                beliefs[offer, field.SCORE, lane] = score
+            beliefs[offer, field.SCORE, lane] = score
             top, leader = best[0, lane], best[1, lane]
             best[0, lane] = score if score > top else top
             best[1, lane] = np.float64(offer) if score > top else leader
@@ -139,24 +136,32 @@ class Chooser:
             return _compiled[self.key].ctypes
 
     def _compile(self) -> Any:
-        choose = stamped(
+        choose = renamed_copy(
             _choose,
-            self.key,
-            _score=inline(stamped(self.function, self.key)),
+            self.key + _engine_key(),
+            _score=inline(renamed_copy(self.function, self.key)),
             _arguments=_picker(self.positions),
             _SAMPLES="sample" in self.asked,
             _RIVALS="rival_mean" in self.asked or "rival_sd" in self.asked,
             _NOISE="noise" in self.asked,
             _LEADER="leader" in self.asked,
-            _REMEMBERS="previous" in self.asked,
+            _TYPICAL="typical" in self.asked,
         )
-        try:
+        with suppress(Exception):  # a damaged or unwritable cache can raise anything
             return numba.cfunc(SIGNATURE, cache=True, **OPTIONS)(choose)
-        except (numba.NumbaError, UnsupportedBytecodeError) as error:
+        try:
+            return numba.cfunc(SIGNATURE, **OPTIONS)(choose)
+        except Exception as error:  # so can code that numba does not understand
             raise InputError(
                 f"The policy {self.function.__name__!r} does not compile. It must return one "
-                "number, using only arithmetic, math, NumPy and numba-compiled functions."
+                "number, using only arithmetic, math, NumPy and numba-compiled functions. For "
+                "chance, ask for `noise` or `sample`, or call a function of np.random."
             ) from error
+
+
+@cache
+def _engine_key() -> str:
+    return fingerprint(_choose, INPUTS)
 
 
 def _picker(positions: list[int]) -> Any:

@@ -2,22 +2,24 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lib.bandits._engine import beliefs as field
 from lib.bandits._engine import dynamics
-from lib.bandits._engine.beliefs import LANES
-from lib.bandits._engine.loop import run_block
-from lib.bandits._engine.sampling import ROOM
+from lib.bandits._engine.beliefs import LANES, ROOM
+from lib.bandits._engine.compiled import OPTIONS
+from lib.bandits._engine.loop import BEST, REGRET, run_block
 from lib.bandits._engine.scoring import Chooser
-from lib.bandits._engine.steps import BEST, REGRET
-from lib.bandits.policy import Policy
+from lib.bandits.catalogue import Policy
 from lib.bandits.world import World, fit_beta
+from lib.compiling import cached_jit, fingerprint, renamed_copy
 
 MAX_TASKS = 8  # per policy; each returns its own curves, so this bounds memory
 SCORES_PER_TASK = 8_000_000  # a few milliseconds: less is not worth handing to another thread
+
+_run_block = cached_jit(nogil=True, **OPTIONS)(renamed_copy(run_block, fingerprint(run_block)))
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,14 @@ class Task:
     horizons: np.ndarray
     keys: np.ndarray
     checkpoints: tuple[int, ...] = ()  # steps after which the curves are recorded
+    counts: tuple[np.ndarray, np.ndarray] | None = None  # impressions and clicks known beforehand
+    told: float | None = None  # the campaign's length, if more of it lies outside the horizon
+
+
+class Outcome(NamedTuple):
+    regrets: np.ndarray  # one per experiment
+    curves: np.ndarray  # the sums that `loop.record` keeps, by checkpoint
+    traces: np.ndarray  # the same by checkpoint and offer
 
 
 def experiment_keys(seed: int, n_experiments: int) -> np.ndarray:
@@ -69,8 +79,8 @@ def rules_for(world: World, policy: Policy, n_episodes: int, stride: int) -> dyn
     )
 
 
-def run(task: Task) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return each experiment's regret, and the sums that the engine keeps at the checkpoints."""
+def run(task: Task) -> Outcome:
+    """Run a task's experiments, a block at a time."""
     rules, n_offers, checkpoints = task.rules, task.world.n_offers, np.array(task.checkpoints, int)
     policy = task.chooser.compiled(), task.chooser.settings.copy()  # Dask's are read-only
     curves, traces = np.zeros((len(checkpoints), 4)), np.zeros((len(checkpoints), n_offers, 4))
@@ -80,9 +90,9 @@ def run(task: Task) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     for start in range(0, len(task.keys), LANES):
         ledger = _aligned(BEST + rules.segments)
         block = _block(task, start)
-        run_block(*policy, rules, *block, ledger, history, room, checkpoints, curves, traces)
+        _run_block(*policy, rules, *block, ledger, history, room, checkpoints, curves, traces)
         regret.append(ledger[REGRET])
-    return np.concatenate(regret)[: len(task.keys)], curves, traces
+    return Outcome(np.concatenate(regret)[: len(task.keys)], curves, traces)
 
 
 def _block(task: Task, start: int) -> tuple[np.ndarray, ...]:
@@ -100,6 +110,9 @@ def _block(task: Task, start: int) -> tuple[np.ndarray, ...]:
     beliefs[:, :, field.PRIOR_A], beliefs[:, :, field.PRIOR_B] = task.priors[rows].T
     beliefs[:, :, field.VALUE] = world.click_values[order]
     beliefs[:, :, field.HORIZON] = task.horizons[rows] * (lanes < n)
+    beliefs[:, :, field.TOLD] = task.told or np.ceil(task.horizons[rows] / world.overrun)
+    if task.counts is not None:
+        beliefs[:, :, [field.IMPRESSIONS, field.CLICKS]] = np.transpose(task.counts)[..., None]
     return beliefs, truth, task.keys[np.array([rows, rows])], order
 
 
