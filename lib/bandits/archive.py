@@ -8,10 +8,9 @@ import pandas as pd
 
 from lib import parallel
 from lib.bandits._engine.beliefs import LANES
-from lib.bandits._engine.scoring import Chooser
-from lib.bandits._engine.tasks import Task, experiment_keys, rules_for, run
+from lib.bandits._engine.tasks import experiment_keys, plan, run
 from lib.bandits.catalogue import Policies, resolve
-from lib.bandits.comparison import MAX_EXPERIMENTS, MAX_SCORES, summarise
+from lib.bandits.comparison import MAX_EXPERIMENTS, MAX_SCORES, as_good, summarise
 from lib.bandits.offers import generator, read_tests, weak_prior
 from lib.bandits.shrinkage import draw_rates
 from lib.bandits.world import World
@@ -22,7 +21,10 @@ ENOUGH_DECISIONS = 3 * 10**8  # per policy; the archive is not gone through agai
 
 
 def simulate_tests(n_tests: int = 500, seed: int = 0) -> pd.DataFrame:
-    """An invented archive: 2 to 6 offers a test, split evenly, with click rates near 2%."""
+    """An invented archive of `n_tests`, fixed by `seed`, in the form that `read_tests` gives.
+
+    A test splits its traffic evenly among 2 to 6 offers, whose click rates are near 2%.
+    """
     rng = generator(seed)
     sizes = rng.integers(2, 7, n_tests)
     test = np.repeat(np.arange(n_tests), sizes)
@@ -42,8 +44,17 @@ def backtest(
 ) -> pd.DataFrame:
     """Each policy's regret per test, and the clicks it gains per test over an even split.
 
-    A test keeps its traffic. Its offers are shuffled and get rates from a shrunk posterior. The
-    archive is gone through until there are `n_replays` replays, or enough decisions.
+    A test keeps its traffic. Its offers are shuffled and get rates from a shrunk posterior.
+
+    Args:
+        tests: Past tests, from `read_tests` or `simulate_tests`.
+        policies: As for `compare`.
+        n_replays: The archive is gone through until this many tests have been replayed.
+        seed: Fixes every random draw.
+
+    Returns:
+        A row per policy, best first: `regret` and `gain` with their standard errors, the `lift`
+        over an even split, and whether it is `as_good` as the best.
     """
     chosen, rng = resolve(policies), generator(seed)
     codes = tests["test"].factorize()[0]
@@ -58,18 +69,15 @@ def backtest(
     priors = priors_from_others(codes, shown, won)
     by_test, starts = np.argsort(codes, kind="stable"), sizes.cumsum() - sizes
     replays = pd.DataFrame({"size": sizes, "stride": strides, "traffic": traffic})
-    choosers = {name: Chooser(policy.score) for name, policy in chosen.items()}
     tasks, order, even_clicks, even_regret = [], [], [], []
     for test, size, stride, horizons, draw, keys in _blocks(replays, repeats, int(seed)):
         own = rates[draw[:, None], by_test[starts[test, None] + np.arange(size[0])]]
         world = World(own, shuffle=True)
-        for name, policy in chosen.items():
-            rules = rules_for(world, policy, horizons.max(), stride[0])
-            tasks.append(Task(choosers[name], world, rules, priors[test], horizons, keys))
+        tasks += [plan(p, world, horizons, stride[0], keys, priors[test]) for p in chosen.values()]
         order.append(test)
         even_clicks.append(horizons * own.mean(axis=1))
         even_regret.append(horizons * (own.max(axis=1) - own.mean(axis=1)))
-    results = [result[0] for result in parallel.map(run, tasks, label="Backtest")]
+    results = [result.regrets for result in parallel.map(run, tasks, label="Backtest")]
     regrets = {name: np.concatenate(results[i :: len(chosen)]) for i, name in enumerate(chosen)}
     return _summary(pd.DataFrame(regrets), *map(np.concatenate, (order, even_regret, even_clicks)))
 
@@ -97,10 +105,12 @@ def _summary(
     regrets: pd.DataFrame, test: np.ndarray, even_regret: np.ndarray, even_clicks: np.ndarray
 ) -> pd.DataFrame:
     """Standard errors count tests, since replays of one test are not independent."""
+    by_test = regrets.groupby(test).mean()
     gains = regrets.rsub(even_regret, axis=0).groupby(test).mean()
     summary = summarise(regrets).set_index("policy").drop(columns=["p95_low", "p95_high"])
     return summary.assign(
-        regret_se=regrets.groupby(test).mean().sem(),
+        regret_se=by_test.sem(),
+        as_good=as_good(by_test),
         gain=gains.mean(),
         gain_se=gains.sem(),
         lift=gains.mean() / even_clicks.mean(),

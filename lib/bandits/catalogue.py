@@ -67,9 +67,7 @@ POLICIES = {
     "optimist": Policy(score.optimist),
     # docs/bandits.md says on which problems the constants from here on were chosen.
     "finite_horizon": Policy(score.finite_horizon),
-    "finite_horizon_cautious": Policy(
-        partial(score.finite_horizon, reach=0.32, width=0.44, care=1.36, skew=0.6, pull=0)
-    ),
+    "finite_horizon_cautious": Policy(partial(score.finite_horizon, width=2.5)),
 }
 STANDARD = tuple(POLICIES)  # those meant for offers that stay as they are
 POLICIES |= {

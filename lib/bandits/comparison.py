@@ -9,28 +9,37 @@ from numpy.typing import ArrayLike
 
 from lib import parallel
 from lib.bandits._engine import tasks as engine
-from lib.bandits._engine.scoring import Chooser
 from lib.bandits.catalogue import STANDARD, Policies, resolve
 from lib.bandits.world import MAX_EPISODES, World, beta_rows
 from lib.errors import InputError, require_whole
+from lib.intervals import margin, mean_with_margin
 
 MAX_EXPERIMENTS = 1_000_000
 MAX_DECISIONS = 2_000_000  # per experiment
 MAX_STRIDE = 10**9
 MAX_SCORES = 10**11  # offers × decisions × experiments: a few minutes for each policy
+SMALL = 0.05  # a gap in regret of less than this share is not worth a change of policy
 
 
 @dataclass(frozen=True)
 class Comparison:
-    summary: pd.DataFrame  # a row per policy, lowest regret first
-    regrets: pd.DataFrame  # a row per experiment and a column per policy
-    curves: pd.DataFrame  # a row per policy and recorded episode
-    offers: pd.DataFrame  # a row per policy, recorded episode and offer
+    """What `compare` found.
+
+    Attributes:
+        summary: A row per policy, lowest regret first.
+        regrets: A row per experiment and a column per policy.
+        curves: A row per policy and recorded episode.
+        offers: A row per policy, recorded episode and offer.
+    """
+
+    summary: pd.DataFrame
+    regrets: pd.DataFrame
+    curves: pd.DataFrame
+    offers: pd.DataFrame
 
     def advantage(self, policy: str, over: str) -> tuple[float, float]:
         """How much less regret `policy` has than `over`, and the margin of its 95% interval."""
-        saved = self.regrets[over] - self.regrets[policy]
-        return float(saved.mean()), 1.96 * float(saved.sem())
+        return mean_with_margin(self.regrets[over] - self.regrets[policy])
 
 
 def compare(
@@ -43,28 +52,34 @@ def compare(
     prior: ArrayLike = (1, 1),
     stride: int = 1,
 ) -> Comparison:
-    """Run each policy for `n_episodes` impressions, `n_experiments` times over.
+    """Run each policy through many simulated campaigns. All meet the same worlds and luck.
 
-    `prior` is the Beta distribution that Bayesian policies start from. With `stride`, each decision
-    serves that many impressions, which lets a campaign have any length.
+    Args:
+        rates: The offers' true click rates, a row of them per experiment, or a `World`.
+        policies: Names from `POLICIES`, scoring functions or `Policy` objects, or a dict of them.
+        n_experiments: How often the campaign is repeated.
+        n_episodes: Impressions per campaign.
+        seed: Fixes every random draw.
+        prior: The (a, b) of the Beta distribution that Bayesian policies start from.
+        stride: Impressions that one decision serves, which lets a campaign have any length.
+
+    Returns:
+        The policies' regrets and their curves over time.
     """
     world, chosen = rates if isinstance(rates, World) else World(rates), resolve(policies)
-    check_size(n_experiments, n_episodes, stride, world.n_offers, seed)
+    _check_size(n_experiments, n_episodes, stride, world.n_offers, seed)
     n, rows = int(n_experiments), world.rate_rows
     if len(rows) not in (1, n):
         raise InputError(f"rates has {len(rows):,} rows: give one, or one per experiment ({n:,}).")
-    priors, horizons = np.broadcast_to(beta_rows("prior", prior), (n, 2)), np.full(n, n_episodes)
+    priors = np.broadcast_to(beta_rows("prior", prior), (n, 2))
     keys, n_steps = engine.experiment_keys(int(seed), n), math.ceil(n_episodes / stride)
     steps, parts = _checkpoints(n_steps), engine.shares(n, n_steps * world.n_offers)
     worlds = [world if len(rows) == 1 else replace(world, rates=rows[part]) for part in parts]
-    tasks = []
-    for policy in chosen.values():
-        chooser = Chooser(policy.score)
-        rules = engine.rules_for(world, policy, n_episodes, stride)
-        tasks += [
-            engine.Task(chooser, share, rules, priors[part], horizons[part], keys[part], steps)
-            for part, share in zip(parts, worlds, strict=True)
-        ]
+    tasks = [
+        engine.plan(policy, share, n_episodes, stride, keys[part], priors[part], steps)
+        for policy in chosen.values()
+        for part, share in zip(parts, worlds, strict=True)
+    ]
     regrets, sums, traces = zip(*parallel.map(engine.run, tasks, label="Policies"), strict=True)
     by_policy = [slice(i, i + len(parts)) for i in range(0, len(tasks), len(parts))]
     return _tidy(
@@ -75,13 +90,13 @@ def compare(
     )
 
 
-def stride_for(n_episodes: int, n_offers: int) -> int:
-    """The smallest stride that keeps a campaign to 10,000 decisions, or 10 for each offer."""
+def stride_for(n_episodes: int, n_offers: int, decisions: int = 10_000) -> int:
+    """The smallest stride that cuts `n_episodes` into `decisions`, or 10 for each of `n_offers`."""
     require_whole("n_episodes", n_episodes, 1, MAX_EPISODES)
-    return math.ceil(n_episodes / max(10_000, 10 * n_offers))
+    return math.ceil(n_episodes / max(decisions, 10 * n_offers))
 
 
-def check_size(n_experiments: int, n_episodes: int, stride: int, n_offers: int, seed: int) -> None:
+def _check_size(n_experiments: int, n_episodes: int, stride: int, n_offers: int, seed: int) -> None:
     require_whole("n_experiments", n_experiments, 2, MAX_EXPERIMENTS)
     require_whole("n_episodes", n_episodes, 1, MAX_EPISODES)
     require_whole("stride", stride, 1, MAX_STRIDE)
@@ -140,7 +155,15 @@ def _tidy(
     return Comparison(summarise(regrets), regrets, curves, offers)
 
 
+def as_good(regrets: pd.DataFrame) -> pd.Series:
+    """Which columns of paired `regrets` are not clearly, and noticeably, above the lowest."""
+    lowest = regrets[regrets.mean().idxmin()]
+    behind = regrets.sub(lowest, axis=0)
+    return behind.mean() <= margin(behind.sem(), len(behind)).clip(lower=SMALL * lowest.mean())
+
+
 def summarise(regrets: pd.DataFrame) -> pd.DataFrame:
+    """A row for each column of `regrets`, lowest mean first."""
     values = regrets.to_numpy()
     # The ranks that bracket the 95th percentile 19 times in 20.
     slack = 1.96 * math.sqrt(0.95 * 0.05 / len(values))
@@ -154,5 +177,6 @@ def summarise(regrets: pd.DataFrame) -> pd.DataFrame:
         "regret_p95": tail,
         "p95_low": tail_low,
         "p95_high": tail_high,
+        "as_good": as_good(regrets).to_numpy(),
     }
     return pd.DataFrame(columns).sort_values("regret", kind="stable", ignore_index=True)

@@ -1,13 +1,13 @@
 """Run a policy outside the simulator: from the counts so far to the next batch's traffic split."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lib.bandits._engine import tasks as engine
 from lib.bandits._engine.beliefs import LANES
-from lib.bandits._engine.scoring import Chooser
 from lib.bandits.catalogue import Policy, PolicyLike, resolve
 from lib.bandits.offers import weak_prior
 from lib.bandits.world import MAX_EPISODES, World, beta_rows
@@ -54,25 +54,18 @@ def next_split(
     for name, size in (("remaining", remaining), ("batch", batch)):
         require_between(name, 1 if size is None else size, 1, MAX_EPISODES)
     require_whole("seed", seed, 0, 2**64)
-    chooser, keys = Chooser(chosen.score), engine.experiment_keys(seed, LANES)
+    plain, keys = Policy(chosen.score), engine.experiment_keys(seed, LANES)
 
     def play(shown: np.ndarray, won: np.ndarray, worth: np.ndarray) -> np.ndarray:
         past = shown.sum() if elapsed is None else elapsed
         left = remaining or max(past, batch or 0, 100 * len(shown))
         size = math.ceil(min(batch or left / 10, left))
         stride = math.ceil(size / max(MIN_DECISIONS, 4 * len(shown)))
+        start = beta_rows("prior", weak_prior(shown.sum(), won.sum()) if prior is None else prior)
         world = World(np.zeros(len(shown)), worth, delay=size)
-        rules = engine.rules_for(world, Policy(chosen.score), size, stride)._replace(
-            elapsed=float(past)
-        )
-        start = weak_prior(shown.sum(), won.sum()) if prior is None else prior
-        priors, sizes = np.tile(beta_rows("prior", start), (LANES, 1)), np.full(LANES, size)
-        last = (math.ceil(size / stride),)
-        task = engine.Task(
-            chooser, world, rules, priors, sizes, keys, last, (shown, won), past + left
-        )
-        served = engine.run(task).traces[0, :, 0]
-        return served / served.sum()
+        task = engine.plan(plain, world, size, stride, keys, start)
+        task = replace(task, counts=(shown, won), elapsed=past, later=left - size)
+        return engine.run_for_shares(task)[1]
 
     worths = np.ones(shown.shape[-1]) if values is None else np.asarray(values, float)
     if worths.shape not in (shown.shape, shown.shape[-1:]):

@@ -23,7 +23,20 @@ def read_log(
     time: ColumnName = None,
     time_format: str | None = None,
 ) -> pd.DataFrame:
-    """Read offer, reward, propensity and position ("all" if there is none), oldest first."""
+    """Read a log with one row per decision. A column left as None is found by its usual names.
+
+    Args:
+        source: A file, a glob of files or a DataFrame.
+        offer: The column of the offer that was shown.
+        reward: The column of the click or amount that it earned.
+        propensity: The column of the chance that it had of being shown, as 0.25 or 25%.
+        position: The column of the slot on the page, if there is one.
+        time: The column of the time. Without one, the rows must be oldest first.
+        time_format: The format of the times, such as %d/%m/%Y, where the data leaves that open.
+
+    Returns:
+        The columns offer, reward, propensity and position ("all" if none), oldest first.
+    """
     chances = ("propensity_score", "pscore", "probability", "prob")
     columns = {
         "offer": Column("id", offer, (*OFFER_NAMES, "item", "action"), parameter="offer_column"),
@@ -34,7 +47,9 @@ def read_log(
         "position": Column("id", position, ("slot",), parameter="position_column", required=False),
         "time": Column("time", time, ("timestamp",), parameter="time_column", required=False),
     }
-    log = read_table(source, columns, time_format=time_format, max_rows=MAX_ROWS)
+    log = read_table(
+        source, columns, time_format=time_format, max_rows=MAX_ROWS, identified_by=["time"]
+    )
     problems = {f"has no {key}": log[key].isna() for key in log} | {
         "has a negative or infinite reward": (log["reward"] < 0) | np.isinf(log["reward"]),
         "needs a propensity above 0 and at most 1": ~log["propensity"].between(0, 1, "right"),
@@ -55,19 +70,33 @@ def read_log(
 
 
 def read_split(source: Source) -> pd.Series:
-    """Read a traffic split, such as `tomorrow` gives: a propensity for each offer."""
+    """Each offer's propensity in `source`: a file or DataFrame, such as `tomorrow` gives."""
     columns = {
         "offer": Column("id", aliases=OFFER_NAMES),
         "propensity": Column("number", aliases=("share", "split", "probability")),
+        "test": Column("id", required=False),
     }
-    rows = read_table(source, columns, max_rows=MAX_OFFERS)
-    return rows["propensity"].groupby(rows["offer"].astype(str), dropna=False).sum(skipna=False)
+    rows = read_table(source, columns, max_rows=MAX_ROWS)
+    if "test" in rows and rows["test"].nunique() > 1:
+        raise InputError(
+            "The split is for several tests. Keep the rows of the one that was logged."
+        )
+    shares = rows["propensity"].groupby(rows["offer"].astype(str), dropna=False).sum(skipna=False)
+    shares.attrs = rows.attrs
+    return shares
 
 
 def simulate_log(
     rates: ArrayLike, split: ArrayLike, n_rows: int = 20_000, seed: int = 0
 ) -> pd.DataFrame:
-    """An invented log in which offers "0", "1", … are shown in proportion to `split`."""
+    """An invented log, in the form that `read_log` gives.
+
+    Args:
+        rates: The true click rates of the offers "0", "1", …
+        split: They are shown in proportion to these numbers.
+        n_rows: The number of decisions.
+        seed: Fixes every random draw.
+    """
     rng, shares = generator(seed), np.asarray(split) / np.asarray(split).sum()
     offer = rng.choice(len(shares), n_rows, p=shares)
     columns = {
@@ -80,7 +109,7 @@ def simulate_log(
 
 
 def is_uniform(offer: np.ndarray, propensity: np.ndarray) -> bool:
-    """Whether each offer always had the same chance. Refuses a log that only claims so."""
+    """Whether every offer always had the same chance. Refuses a log that only claims so."""
     if propensity.max() > 1.001 * propensity.min():
         return False
     counts = np.bincount(offer)

@@ -124,33 +124,30 @@ def optimist(mean: float, sd: float, value: float, width: float = 2.0) -> float:
 
 
 def finite_horizon(
-    mean: float,
-    evidence: float,
+    clicks: float,
+    impressions: float,
     pending: float,
-    leader: float,
+    typical: float,
     value: float,
+    noise: float,
+    n_offers: float,
     episode: float,
     n_episodes: float,
-    noise: float,
-    reach: float = 0.15,
-    width: float = 0.5,
-    care: float = 0.81,
-    skew: float = 1.31,
-    pull: float = 1.48,
-    level: float = 0.965,
+    pull: float = 0.5,
+    width: float = 1.4,
 ) -> float:
-    """An upper quantile of the posterior that falls to its mean as the campaign runs out.
-
-    Like Gittins' index, it depends on the episodes left per impression of evidence.
-    """
-    # Offers resemble each other, so each is lent about `pull` clicks at nearly the leader's rate.
-    alike = level * leader
-    lent = pull / (alike * (1 - alike) + 1e-12)
-    mean = (evidence * mean + lent * alike) / (evidence + lent)
+    # Offers resemble each other, so each is lent a few impressions at their typical rate.
+    lent = pull / (typical * (1 - typical))
+    rate = (clicks + lent * typical) / (impressions + lent)
     # Outcomes that are on their way count as evidence, which spreads a batch over the offers.
-    thin = single(1) / single(evidence + lent + pending + 1)
-    root = np.sqrt(log_single(single(1 + reach * max(n_episodes - episode, 0.0) * thin)))
-    z = width * root + care * np.sqrt(root)
-    sd = np.sqrt(single(mean * (1 - mean)) * thin)
-    lean = skew / 3 * z * z * (1 - 2 * mean) * thin  # a Beta near 0 or 1 is lopsided
-    return value * (mean + z * sd + lean + TIE * noise)
+    evidence = impressions + lent + pending
+    # A campaign that outlives its plan is taken to be halfway.
+    left = n_episodes - episode if episode <= n_episodes else episode
+    z_squared = width * log(1 + left / (n_offers * evidence))
+    return value * (wilson_bound(rate, z_squared / evidence) + TIE * noise)
+
+
+@inline
+def wilson_bound(rate: float, room: float) -> float:
+    """The q above `rate` with (q - rate)² = room × q × (1 - q). It never passes 1."""
+    return (rate + room / 2 + math.sqrt(room * rate * (1 - rate) + room**2 / 4)) / (1 + room)

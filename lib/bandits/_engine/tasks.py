@@ -1,10 +1,11 @@
 """Cut experiments into tasks that are the same on any number of cores, and run them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lib.bandits._engine import beliefs as field
 from lib.bandits._engine import dynamics
@@ -34,7 +35,8 @@ class Task:
     keys: np.ndarray
     checkpoints: tuple[int, ...] = ()  # steps after which the curves are recorded
     counts: tuple[np.ndarray, np.ndarray] | None = None  # impressions and clicks known beforehand
-    told: float | None = None  # the campaign's length, if more of it lies outside the horizon
+    elapsed: float = 0.0  # episodes before those that are simulated
+    later: float = 0.0  # episodes after them
 
 
 class Outcome(NamedTuple):
@@ -54,7 +56,22 @@ def shares(n_experiments: int, scores_each: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, n_experiments, size)]
 
 
-def rules_for(world: World, policy: Policy, n_episodes: int, stride: int) -> dynamics.Rules:
+def plan(
+    policy: Policy,
+    world: World,
+    horizons: ArrayLike,
+    stride: int,
+    keys: np.ndarray,
+    priors: ArrayLike = (1, 1),
+    checkpoints: tuple[int, ...] = (),
+) -> Task:
+    """A task with an experiment per key. `horizons` and `priors` are shared, or one for each."""
+    lengths, starts = np.broadcast_to(horizons, len(keys)), np.broadcast_to(priors, (len(keys), 2))
+    rules = _rules(world, policy, lengths.max(), stride)
+    return Task(Chooser(policy.score), world, rules, starts, lengths, keys, checkpoints)
+
+
+def _rules(world: World, policy: Policy, n_episodes: int, stride: int) -> dynamics.Rules:
     n_steps, season = math.ceil(n_episodes / stride), world.season / stride
     tick = max(1, int(min(n_steps / 200, season / 40 or math.inf)))
     arrivals = world.arrivals if world.arrivals is not None else fit_beta(world.rate_rows)
@@ -81,7 +98,8 @@ def rules_for(world: World, policy: Policy, n_episodes: int, stride: int) -> dyn
 
 def run(task: Task) -> Outcome:
     """Run a task's experiments, a block at a time."""
-    rules, n_offers, checkpoints = task.rules, task.world.n_offers, np.array(task.checkpoints, int)
+    rules, n_offers = task.rules._replace(elapsed=float(task.elapsed)), task.world.n_offers
+    checkpoints = np.array(task.checkpoints, int)
     policy = task.chooser.compiled(), task.chooser.settings.copy()  # Dask's are read-only
     curves, traces = np.zeros((len(checkpoints), 4)), np.zeros((len(checkpoints), n_offers, 4))
     n_steps = math.ceil(task.horizons.max() / rules.stride)
@@ -93,6 +111,13 @@ def run(task: Task) -> Outcome:
         _run_block(*policy, rules, *block, ledger, history, room, checkpoints, curves, traces)
         regret.append(ledger[REGRET])
     return Outcome(np.concatenate(regret)[: len(task.keys)], curves, traces)
+
+
+def run_for_shares(task: Task) -> tuple[np.ndarray, np.ndarray]:
+    """Each experiment's regret, and each offer's share of all the traffic."""
+    last = math.ceil(task.horizons.max() / task.rules.stride)
+    regrets, _, traces = run(replace(task, checkpoints=(last,)))
+    return regrets, traces[0, :, 0] / traces[0, :, 0].sum()
 
 
 def _block(task: Task, start: int) -> tuple[np.ndarray, ...]:
@@ -110,7 +135,8 @@ def _block(task: Task, start: int) -> tuple[np.ndarray, ...]:
     beliefs[:, :, field.PRIOR_A], beliefs[:, :, field.PRIOR_B] = task.priors[rows].T
     beliefs[:, :, field.VALUE] = world.click_values[order]
     beliefs[:, :, field.HORIZON] = task.horizons[rows] * (lanes < n)
-    beliefs[:, :, field.TOLD] = task.told or np.ceil(task.horizons[rows] / world.overrun)
+    told = np.ceil(task.horizons[rows] / world.overrun)
+    beliefs[:, :, field.TOLD] = task.elapsed + told + task.later
     if task.counts is not None:
         beliefs[:, :, [field.IMPRESSIONS, field.CLICKS]] = np.transpose(task.counts)[..., None]
     return beliefs, truth, task.keys[np.array([rows, rows])], order
