@@ -20,8 +20,10 @@ test: env
 	$(BIN)/pytest -q
 	$(BIN)/pytest -q --nbval-lax --nbval-current-env notebooks
 
+# The whole checkout is served, so that the notebooks' links open the manual.
 lab: env
-	$(BIN)/jupyter-lab notebooks $(if $(filter 0,$(shell id -u)),--allow-root) $(OPTIONS)
+	$(BIN)/jupyter-lab --LabApp.default_url=/lab/tree/notebooks --LabApp.app_settings_dir="$(CURDIR)/.jupyter" \
+		$(if $(filter 0,$(shell id -u)),--allow-root) $(OPTIONS)
 
 bench: env
 	$(BIN)/python -m pip install -q -e ".[bench]"
