@@ -30,11 +30,17 @@ def timings() -> Iterator[tuple[str, float]]:
     yield f"Next purchase: forecast {everyone.n_pairs:,} pairs with the stack", seconds
 
 
+def _features(history: baskets.History) -> None:
+    inputs = baskets.Inputs(history)
+    for own, pairs in history.blocks():
+        inputs.of(pairs, own)
+
+
 def _steps(lines: pd.DataFrame) -> Iterator[tuple[str, float]]:
     seconds, history = timed(lambda: baskets.load_purchases(lines))
     yield f"Next purchase: read and index {len(lines):,} order lines", seconds
     n = history.n_pairs
-    seconds, _ = timed(lambda: sum(1 for _ in map(baskets.Inputs(history).of, history.blocks())))
+    seconds, _ = timed(lambda: _features(history))
     yield f"Next purchase: features and series of {n:,} pairs", seconds
     scores = np.minimum(baskets.frequency(history, 9), 1)
     seconds, _ = timed(lambda: choose(history.pairs["user"], scores))

@@ -7,14 +7,17 @@ import pandas as pd
 from sklearn.metrics import average_precision_score
 
 from lib import parallel
-from lib.consumers.baskets.groups import Groups
+from lib.consumers.baskets._engine.groups import Groups
 from lib.consumers.baskets.history import History
 
 HALF_LIVES = (0.5, 1, 2, 3, 4, 6, 8, 10, 13, 17, 26, 52)  # periods
 
 
 def frequency(past: History, half_life: float = np.inf) -> np.ndarray:
-    """Each pair's share of the periods with a purchase. A period's weight halves with age."""
+    """Each pair's share of the `past` periods with a purchase.
+
+    A period's weight halves with every `half_life` periods of age; by default it never does.
+    """
     days, lines = past.period_days, past.lines
     age = past.today - 1 - lines["day"]
     first_in_period = (lines["nth"] == 0) | (age % days + lines["gap"] >= days)
@@ -34,8 +37,8 @@ def try_half_lives(history: History, days: Sequence[int]) -> pd.Series:
 
 
 def pair_series(history: History, n_periods: int, pairs: np.ndarray | None = None) -> pd.DataFrame:
-    """A row of 0 and 1 for each pair. Column −1 is the latest period."""
+    """A row of 0 and 1 for each of the `history`'s `pairs`, over its last `n_periods`."""
     pairs = np.arange(history.n_pairs) if pairs is None else np.asarray(pairs)
     bought = Groups(history, "pair", pairs).per_period(n_periods)[:, ::-1] > 0
-    index = pd.MultiIndex.from_frame(history.named(pairs))
+    index = pd.MultiIndex.from_frame(history.named(pairs)[["user", "item"]])
     return pd.DataFrame(bought.astype(int), index, range(-n_periods, 0))

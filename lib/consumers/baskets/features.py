@@ -6,7 +6,7 @@ Each function sees only `History.before(day)`. Small constants shrink thin count
 import numpy as np
 import pandas as pd
 
-from lib.consumers.baskets.groups import Groups
+from lib.consumers.baskets._engine.groups import Groups
 from lib.consumers.baskets.history import History
 
 HALF_LIVES = (1, 3, 9, 27)  # periods
@@ -17,7 +17,7 @@ Columns = dict[str, np.ndarray]
 
 
 class Inputs:
-    """Makes the models' inputs for any pairs. What all consumers share is worked out once."""
+    """Makes the models' inputs from the `past`. What all consumers share is worked out once."""
 
     def __init__(self, past: History) -> None:
         self.past = past
@@ -27,9 +27,17 @@ class Inputs:
             one_pair_each = np.flatnonzero(~pd.Series(past.pairs[key]).duplicated())
             self.markets[key] = _market(past, Groups(past, key, one_pair_each), self.decay)
 
-    def of(self, pairs: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
-        """The pairs' features, and their series: pair × period × (item, shelf, items bought)."""
-        past, decay = self.past, self.decay
+    def of(self, pairs: np.ndarray, own: History | None = None) -> tuple[pd.DataFrame, np.ndarray]:
+        """The inputs of some pairs.
+
+        Args:
+            pairs: Their numbers.
+            own: A block of the past that holds all lines of their consumers, to save a search.
+
+        Returns:
+            Their features, and their series: pair × period × (item, shelf, items bought).
+        """
+        past, decay = own or self.past, self.decay
         pair, shelf, user = (Groups(past, key, pairs) for key in ("pair", "shelf", "user"))
         counts = [group.per_period(STEPS) for group in (pair, shelf, user)]
         parts = {
@@ -127,7 +135,7 @@ def _market(past: History, group: Groups, decay: np.ndarray) -> Columns:
 
 
 def _time(past: History, n: int) -> Columns:
-    coming = past.start + pd.to_timedelta(past.today + np.arange(past.period_days), "D")
+    coming = past.calendar[past.today : past.today + past.period_days]
     phases = {"month": (coming.day - 4) / 30.44, "week": coming.day_of_week / 7}
     return {
         f"{name}_{wave.__name__}": np.full(n, wave(2 * np.pi * phase.to_numpy()).mean(), np.float32)
@@ -157,8 +165,9 @@ def _rhythm(past: History, rhythm: np.ndarray) -> Columns:
 def _cycles(past: History, decay: np.ndarray) -> np.ndarray:
     """By age: how well a day's place in each cycle matches the coming period's, centred on 0."""
     turn = 2j * np.pi / np.array(CYCLES)
-    coming = np.exp(turn * np.arange(1, past.period_days + 1)[:, None]).mean(0)
-    match = (np.exp(turn * np.arange(past.today)[:, None]) * coming).real
+    ahead = (past.calendar - past.calendar[past.today - 1]).days.to_numpy()[:, None]
+    coming = np.exp(turn * ahead[past.today : past.today + past.period_days]).mean(0)
+    match = (np.exp(-turn * ahead[past.today - 1 :: -1]) * coming).real
     return (match - np.average(match, 0, decay[:, 3])) * decay[:, 3:]
 
 

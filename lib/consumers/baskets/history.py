@@ -1,9 +1,12 @@
 """Order lines as arrays in time order, so that "everything before a day" is a slice."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+
+BLOCK_PAIRS = 100_000
 
 
 @dataclass(frozen=True)
@@ -12,33 +15,52 @@ class History:
 
     Codes count up in order of first appearance, so the pairs known on a day are 0 … n − 1.
     A *trip* is a consumer's day of shopping, and a *shelf* is a consumer and a category.
+    Days that the export lacks have no number, so they never look like days without orders.
+
+    Attributes:
+        lines: The columns of the lines, `day` and `pair` among them.
+        pairs: The first day, user, item, category and shelf of each pair.
+        names: The text behind the codes of user, item and category, and any item names.
+        calendar: The date of each day, and of the period after the log.
+        today: The first day that is not in the history.
+        period_days: The length of a period.
+        busy_from: The day on which the log proper begins. Earlier lines are only history.
+        notes: Sentences on what was read and what was set aside.
     """
 
     lines: dict[str, np.ndarray]
-    pairs: dict[str, np.ndarray]  # the first day, user, item, category and shelf of each
-    names: dict[str, pd.Index]  # the text behind the codes of user, item and category
-    start: pd.Timestamp  # the date of day 0
-    today: int  # the first day that is not in the history
+    pairs: dict[str, np.ndarray]
+    names: dict[str, pd.Index]
+    calendar: pd.DatetimeIndex
+    today: int
     period_days: int
-    notes: tuple[str, ...] = ()  # what was read and what was set aside
+    busy_from: int = 0
+    notes: tuple[str, ...] = ()
 
     @property
     def n_pairs(self) -> int:
+        """How many pairs of a consumer and an item are known."""
         return len(self.pairs["user"])
 
-    def blocks(self) -> list[np.ndarray]:
-        """All pairs, consumer by consumer, in blocks whose features fit in memory."""
-        by_user = np.argsort(self.pairs["user"], kind="stable")
-        return np.array_split(by_user, min(self.n_pairs // 150_000 + 1, 32))
+    def blocks(self) -> Iterator[tuple["History", np.ndarray]]:
+        """The consumers in blocks whose features fit in memory: each one's lines, and its pairs."""
+        of_user = (np.bincount(self.pairs["user"]).cumsum() // BLOCK_PAIRS).astype(np.uint16)
+        lines, pairs = (
+            pd.RangeIndex(len(table["user"])).groupby(of_user[table["user"]])
+            for table in (self.lines, self.pairs)
+        )
+        for block, rows in lines.items():
+            own = {name: column[rows] for name, column in self.lines.items()}
+            yield replace(self, lines=own), pairs[block].to_numpy()
 
     def span(self, first: int, last: int) -> str:
         """The dates from the period that starts on day `first` to the one that starts on `last`."""
-        days = pd.to_timedelta([first, last + self.period_days - 1], "D")
-        return " to ".join((self.start + days).strftime("%Y-%m-%d"))
+        return " to ".join(self.calendar[[first, last + self.period_days - 1]].strftime("%Y-%m-%d"))
 
     def named(self, pairs: np.ndarray) -> pd.DataFrame:
-        """The user, item and category of these pairs, as the order lines wrote them."""
-        return pd.DataFrame({key: text[self.pairs[key][pairs]] for key, text in self.names.items()})
+        """The user, item, item name and category of these `pairs`, as the file wrote them."""
+        codes = self.pairs | {"item_name": self.pairs["item"]}
+        return pd.DataFrame({key: text[codes[key][pairs]] for key, text in self.names.items()})
 
     def before(self, day: int) -> "History":
         """What was known on the morning of `day`. Models' inputs are made from this alone."""
@@ -59,46 +81,3 @@ class History:
 def _between(table: dict[str, np.ndarray], first: int, stop: int) -> dict[str, np.ndarray]:
     low, high = np.searchsorted(table["day"], np.array([first, stop], table["day"].dtype))
     return {name: column[low:high] for name, column in table.items()}
-
-
-def index_lines(rows: pd.DataFrame, last_day: pd.Timestamp, period_days: int) -> History:
-    """From clean order lines: `date`, `quantity`, and categorical `user`, `item` and `category`."""
-    start = rows["date"].min()
-    labels = {key: rows[key].array for key in ("user", "item", "category") if key in rows}
-    # Sorting by text makes the result independent of the order of the file's rows.
-    labels = {key: c.reorder_categories(c.categories.sort_values()) for key, c in labels.items()}
-    codes = {key: c.codes.astype(np.int64) for key, c in labels.items()}
-    day = (rows["date"] - start).dt.days.to_numpy(np.int64)
-    visit = day * len(labels["user"].categories) + codes["user"]
-    keys = pd.factorize(visit, sort=True)[0] * len(labels["item"].categories) + codes["item"]
-    _, first, merged = np.unique(keys, return_index=True, return_inverse=True)
-    lines, names = {"day": day[first]}, {}
-    for key in ("user", "item"):
-        lines[key], seen = pd.factorize(codes[key][first])
-        names[key] = labels[key].categories[seen]
-    lines["pair"] = _crossed(lines["user"], lines["item"])
-    by_pair = pd.Series(lines["day"]).groupby(lines["pair"], sort=False)
-    lines["nth"], lines["gap"] = by_pair.cumcount().to_numpy(), by_pair.diff().fillna(0).to_numpy()
-    is_new = lines["nth"] == 0
-
-    # A pair keeps the category it was first bought under. An item without one is its own.
-    category = codes.get("category", np.full(len(rows), -1))[first]
-    category = np.where(category < 0, -1 - lines["item"], category)[is_new][lines["pair"]]
-    lines["category"], seen = pd.factorize(category)
-    if "category" in labels:
-        names["category"] = labels["category"].categories.insert(0, "")[seen.clip(-1) + 1]
-    lines["shelf"] = _crossed(lines["user"], lines["category"])
-    pairs = {key: lines[key][is_new] for key in ("day", "user", "item", "category", "shelf")}
-
-    trip = _crossed(lines["user"], lines["day"])
-    lines["trip_size"] = np.bincount(trip)[trip]
-    for key in ("user", "shelf"):
-        opens = ~pd.Series(_crossed(lines[key], lines["day"])).duplicated()
-        lines[f"{key}_visit"] = opens.groupby(lines[key], sort=False).cumsum().to_numpy()
-    lines, pairs = ({k: v.astype(np.int32) for k, v in table.items()} for table in (lines, pairs))
-    lines["quantity"] = np.bincount(merged, rows["quantity"].clip(0.01, 20)).astype(np.float32)
-    return History(lines, pairs, names, start, (last_day - start).days + 1, period_days)
-
-
-def _crossed(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return pd.factorize(first * (second.max() + 1) + second)[0]

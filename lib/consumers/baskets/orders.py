@@ -1,15 +1,18 @@
 """From order lines, or Complete Journey, to a history that ends with a whole day."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import pandas as pd
 
-from lib.consumers.baskets.history import History, index_lines
+from lib.consumers.baskets._engine.indexing import index_lines
+from lib.consumers.baskets.history import History
 from lib.consumers.data import journey, names, reading
 from lib.consumers.data.names import Name
 from lib.consumers.data.orders import note_coverage
-from lib.errors import InputError, require_between
+from lib.errors import InputError, require_between, suggest
 from lib.tables import Source
+from lib.tables.values import fold
 
 MAX_LINES = 20_000_000
 FEWEST_MISSED = 5  # consumers who would still have come, for a day to count as unfinished
@@ -26,6 +29,7 @@ def load_purchases(
     quantity_column: Name = None,
     category_column: Name = None,
     name_column: Name = None,
+    exclude_items: Sequence[str] | None = None,
     action_column: Name = None,
     order_action: str | None = None,
     first_day: str | None = None,
@@ -46,6 +50,7 @@ def load_purchases(
         quantity_column: Likewise for quantities, if there are any.
         category_column: Likewise for the items' categories.
         name_column: Likewise for the items' names.
+        exclude_items: Ids or names of items to leave out, such as postage, in any letter case.
         action_column: Likewise for actions, in a log that has more than purchases.
         order_action: The action that is a purchase, if its name is unusual.
         first_day: The first date to keep, such as "2024-03-01".
@@ -80,11 +85,25 @@ def load_purchases(
     rows = reading.set_aside(rows, rows["action"] != order, f"an action other than “{order}”")
     rows = reading.without_returns(rows, order)
     rows = reading.with_items(rows)
+    if exclude_items:
+        rows = _without(rows, [exclude_items] if isinstance(exclude_items, str) else exclude_items)
     rows["quantity"] = rows["quantity"].fillna(1) if "quantity" in rows else 1.0
     rows, end = _until(reading.between(rows, first_day, None), last_day)
     note_coverage(rows)
     notes += [*reading.describe_reading(rows), *rows.attrs["notes"]]
     return replace(index_lines(rows, end, int(period_days)), notes=tuple(notes))
+
+
+def _without(rows: pd.DataFrame, unwanted: Sequence[str]) -> pd.DataFrame:
+    """Set aside every line of the items that have these ids or names."""
+    items = rows.filter(["item", "item_name"]).drop_duplicates()
+    spellings = items.set_index("item", drop=False).astype(object).stack().dropna()
+    folded = spellings.map(fold)
+    for name in unwanted:
+        if not (folded == fold(name)).any():
+            raise InputError(f"There is no item {name!r} to exclude. {suggest(name, spellings)}")
+    ids = folded.index[folded.isin(map(fold, unwanted))].get_level_values(0)
+    return reading.set_aside(rows, rows["item"].isin(ids), "an item in exclude_items")
 
 
 def _until(rows: pd.DataFrame, last_day: str | None) -> tuple[pd.DataFrame, pd.Timestamp]:

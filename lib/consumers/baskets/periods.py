@@ -15,13 +15,14 @@ FEWEST_REPEATS = {"training": 20, "validation": 5, "test": 5}
 
 @dataclass(frozen=True)
 class Periods:
-    """The first days of consecutive periods. Each label is settled before the next one starts."""
+    """The first days of the `training`, `validation` and `test` periods, which follow in turn."""
 
     training: Sequence[int]
     validation: Sequence[int]
     test: Sequence[int]
 
     def describe(self, history: History) -> pd.DataFrame:
+        """The dates and sizes of the three parts in this `history`."""
         rows = {}
         for name, days in vars(self).items():
             labels = np.concatenate([history.labels(day) for day in days])
@@ -32,15 +33,15 @@ class Periods:
 
 
 def split_periods(history: History, n_test_periods: int = 4) -> Periods:
-    """Count whole periods back from the log's end. The test takes a third of them at most."""
+    """Count whole periods back from the end of the `history`.
+
+    The test takes `n_test_periods`, or a third of all periods if that is fewer.
+    """
     require_between("n_test_periods", n_test_periods, 1, 26)
-    days = range(history.today % history.period_days, history.today, history.period_days)
+    length, step = history.today - history.busy_from, history.period_days
+    days = range(history.busy_from + length % step, history.today, step)
     if len(days) < 4:
-        fits = (
-            f"Set period_days to {history.today // 4} or less, or export"
-            if history.today >= 4
-            else "Export"
-        )
+        fits = f"Set period_days to {length // 4} or less, or export" if length >= 4 else "Export"
         raise InputError(
             f"The log is too short: it has {len(days)} of the 4 whole periods needed, for "
             f"history, training, validation and test. {fits} a longer log."

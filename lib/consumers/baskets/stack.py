@@ -91,7 +91,9 @@ def fit(
     del sample
 
     learn = partial(_learn, training, validation, seed)
-    results = parallel.map(learn, enumerate(learners.values()), label="Training", prefer="processes")
+    results = parallel.map(
+        learn, enumerate(learners.values()), label="Training", prefer="processes"
+    )
     fitted = {name: learner for name, (learner, _) in zip(learners, results, strict=True)}
     scores = {name: held_out for name, (_, held_out) in zip(learners, results, strict=True)}
 

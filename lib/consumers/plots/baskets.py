@@ -19,11 +19,13 @@ BASKET_COLOURS = {
 
 
 def half_lives(precision: pd.Series, title: str) -> Chart:
-    """Draw `Models.half_lives`."""
+    """Draw the `precision` in `Stack.half_lives` under this `title`."""
+    import seaborn as sns
+
     alt = "Validation average precision of decayed frequency at each half-life tried."
     chart, axes = plots.figure(title, size=(8.5, 3), alt=alt)
     colour = BASKET_COLOURS["decayed_frequency"]
-    axes.plot(precision.index, precision, "o-", color=colour, markersize=4)
+    sns.lineplot(precision, marker="o", color=colour, ax=axes)
     axes.plot(precision.idxmax(), precision.max(), "o", color=colour, markersize=11)
     plots.log_axis(axes)
     axes.set(xlabel="Half-life (periods)", xticks=precision.index)
@@ -32,7 +34,7 @@ def half_lives(precision: pd.Series, title: str) -> Chart:
 
 
 def basket(series: pd.DataFrame, items: pd.DataFrame, title: str) -> Chart:
-    """Draw one consumer's `pair_series` beside the same items' rows of `next_purchases`."""
+    """Draw one consumer's `series` beside the same `items` of `next_purchases`, with a `title`."""
     alt = "Each item's past purchases as dots, and its chance in the coming period as a bar."
     size = (8.5, 1.7 + 0.22 * len(items))
     chart, (past, coming) = plots.figure(
@@ -43,8 +45,9 @@ def basket(series: pd.DataFrame, items: pd.DataFrame, title: str) -> Chart:
     past.set(xlabel="Periods before the forecast", xlim=(series.columns[0] - 1, 0))
     past.set(title="Bought", ylim=(len(items) - 0.4, -0.6))
     past.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    names = [_short(row.item, getattr(row, "category", "")) for row in items.itertuples()]
-    past.set_yticks(range(len(items)), names, fontsize=8)
+    names = items.get("item_name", items.get("category", pd.Series("", items.index)))
+    labels = (names + " · ").where(names != "", "") + items["item"]
+    past.set_yticks(range(len(items)), [plots.shorten(label, 42) for label in labels], fontsize=8)
     colours = np.where(items["in_basket"], BASKET_COLOURS["stack"], "#C8C8C8")
     coming.barh(range(len(items)), items["probability"], color=colours)
     coming.set(title="Predicted (blue: in the basket)", xlabel="Chance in the coming period")
@@ -54,8 +57,3 @@ def basket(series: pd.DataFrame, items: pd.DataFrame, title: str) -> Chart:
         major_formatter=StrMethodFormatter("{x:.0%}"),
     )
     return chart
-
-
-def _short(item: str, category: str, most: int = 42) -> str:
-    name = f"{item} · {category}" if category else item
-    return name if len(name) <= most else f"{name[: most - 1]}…"

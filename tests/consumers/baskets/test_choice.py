@@ -31,6 +31,7 @@ def test_basket_scores_by_hand():
     users = np.array([0] * 12 + [1, 1])
     probability = np.array([0.99, 0.98, *np.linspace(0.01, 0.001, 10), 0.5, 0.5])
     labels = np.isin(np.arange(14), [0, 5, 11])
-    (row,) = score_baskets(users, probability, labels).itertuples()  # consumer 1 bought nothing
+    (row,) = score_baskets(users, *choose(users, probability), labels)[:1].itertuples()
     assert (row.user, row.size, row.f1) == (0, 2, pytest.approx(2 / 5))
-    assert (row.recall_at_10, row.f1_at_10) == pytest.approx((2 / 3, 4 / 13))
+    assert row.recall_at_10 == pytest.approx(2 / 3)
+    assert list(np.flatnonzero(choose(users, probability, basket_size=3)[1])) == [0, 1, 2, 12, 13]

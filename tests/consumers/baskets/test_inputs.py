@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from lib.consumers import baskets
-from lib.consumers.baskets.examples import sample_examples
+from lib.consumers.baskets._engine.sampling import sample_pairs
 
 
 def every_input(past):
@@ -32,6 +32,40 @@ def test_a_consumers_inputs_are_the_same_alone_and_in_a_batch(random_lines):
     own = np.flatnonzero(history.pairs["user"] == 3)
     for alone, batch in zip(baskets.Inputs(history).of(own), every_input(history), strict=True):
         np.testing.assert_array_equal(alone, np.asarray(batch)[own])
+
+
+def test_blocks_hold_every_pair_once_and_change_no_input(random_lines, monkeypatch):
+    monkeypatch.setattr("lib.consumers.baskets.history.BLOCK_PAIRS", 70)
+    history = baskets.load_purchases(random_lines(0))
+    blocks, whole = list(history.blocks()), every_input(history)
+    assert len(blocks) > 2
+    assert sorted(np.concatenate([pairs for _, pairs in blocks])) == list(range(history.n_pairs))
+    for own, pairs in blocks:
+        for part, expected in zip(baskets.Inputs(history).of(pairs, own), whole, strict=True):
+            np.testing.assert_array_equal(part, np.asarray(expected)[pairs])
+
+
+def test_absent_days_give_no_period_without_purchases(random_lines):
+    lines = random_lines(0, n=20_000, users=400, items=20)
+    day = (lines["time"] - pd.Timestamp("2024-01-01")).dt.days
+    shares = []
+    for kept in (lines, lines[~day.between(90, 101) & ~day.between(60, 71)]):
+        history = baskets.load_purchases(kept)
+        periods = baskets.split_periods(history)
+        bought = [len(history.bought(day)) for day in [*periods.training, *periods.test]]
+        shares.append((min(bought), baskets.frequency(history, 2).sum()))
+        assert history.span(history.today, history.today) == "2024-04-30 to 2024-05-06"
+    np.testing.assert_allclose(*shares, rtol=0.07)
+
+
+def test_a_trickle_of_old_lines_moves_no_period(random_lines):
+    lines = random_lines(0, n=5000, days=42)
+    old = lines[:6].assign(time=pd.date_range("2023-03-01", periods=6, freq="40D"))
+    dates = []
+    for table in (lines, pd.concat([old, lines])):
+        history = baskets.load_purchases(table)
+        dates.append(list(baskets.split_periods(history).describe(history)["dates"]))
+    assert dates[0] == dates[1]
 
 
 def test_inputs_labels_and_baselines_match_a_slow_count(random_lines):
@@ -81,7 +115,7 @@ def test_periods_are_whole_in_order_and_end_with_the_log(random_lines, period_da
 def test_the_offset_undoes_the_sampling(random_lines):
     history = baskets.load_purchases(random_lines(0, n=30_000, users=200, items=2000))
     days = baskets.split_periods(history).training
-    sample = sample_examples(history, days, 10**6, seed=0)
+    sample = sample_pairs(history, days, 10**6, seed=0)
     labels = np.concatenate([history.labels(day) for day in days])
     assert len(sample.labels) < len(labels) / 3
     assert sample.labels.sum() == labels.sum()

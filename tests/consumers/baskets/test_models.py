@@ -7,8 +7,8 @@ from scipy.special import expit
 from sklearn.metrics import average_precision_score
 
 from lib.consumers import baskets, plots
+from lib.consumers.baskets._engine.blending import blend, fit_scale, scaled
 from lib.consumers.baskets.networks import Tcn
-from lib.consumers.baskets.stacking import blend, fit_scale, scaled
 
 
 def shop(chance, seed=0, users=40, items=12, weeks=20):
@@ -42,14 +42,38 @@ def rhythmic():
 def test_every_learner_finds_a_rhythm_that_frequency_misses(rhythmic):
     *_, result = rhythmic
     precision = result.evaluation.table()["average_precision"]
-    assert list(precision.index) == list(baskets.MODELS)
+    assert list(precision.index) == list(baskets.NAMES)
     assert precision[:2].max() < 0.4 < 0.7 < precision[2:].min()
     for name, scores in result.predictions.items():
         assert precision[name] == pytest.approx(average_precision_score(result.labels, scores))
     assert result.predictions["stack"].mean() == pytest.approx(result.labels.mean(), abs=0.03)
     assert result.ratio("stack", "decayed_frequency", "f1")[1] > 1
-    means = result.baskets.groupby("model")["f1"].mean()
-    assert dict(result.evaluation.table()["f1"]) == pytest.approx(dict(means))
+    assert 0.7 < result.hits["stack"] / result.suggested < 0.85
+    assert result.hits["decayed_frequency"] < result.hits["stack"] / 2
+
+
+class ThreeWeeksAgo(baskets.Learner):
+    def fit(self, training, validation, seed):
+        pass
+
+    def log_odds(self, pairs):
+        return 4.0 * pairs.series[:, -3, 0] - 3
+
+
+def test_a_learner_of_ones_own_joins_the_stack_and_baskets_can_have_a_fixed_size():
+    history = baskets.load_purchases(shop(every_third_week))
+    periods = baskets.split_periods(history)
+    models = baskets.fit(history, periods, learners={"mine": ThreeWeeksAgo()})
+    assert models.weights["mine"] > 0.7
+    with joblib.parallel_config(backend="sequential"):
+        result = baskets.backtest(history, periods, models, basket_size=2)
+    assert result.suggested == 2 * 40 * len(periods.test)
+    top = result.predictions["stack"].groupby(
+        np.concatenate([40 * n + history.pairs["user"] for n in range(len(periods.test))])
+    )
+    assert result.hits["stack"] == result.labels[top.rank("first", ascending=False) <= 2].sum()
+    forecast = baskets.next_purchases(history, models, basket_size=5)
+    assert set(forecast.groupby("user")["in_basket"].sum()) == {5}
 
 
 def test_no_model_finds_a_pattern_in_noise():
@@ -61,7 +85,7 @@ def test_no_model_finds_a_pattern_in_noise():
 def test_the_test_periods_change_nothing_that_is_fitted(rhythmic):
     history, periods, _, result = rhythmic
     lines, other = shop(every_third_week), shop(lambda week, phase: 0.5, seed=1, items=24)
-    cutoff = history.start + pd.Timedelta(days=periods.test[0])
+    cutoff = history.calendar[0] + pd.Timedelta(days=periods.test[0])
     changed = pd.concat([lines[lines["time"] < cutoff], other[other["time"] >= cutoff]])
     *_, again = run(changed)
     first = history.before(periods.test[0]).n_pairs
@@ -108,7 +132,7 @@ def test_a_baseline_is_rescaled_to_its_true_probabilities():
 
 
 def test_the_tcn_equals_dilated_convolutions():
-    tcn, series = Tcn(3), torch.rand(5, 27, 3, generator=torch.Generator().manual_seed(0))
+    tcn, series = Tcn(3, 16), torch.rand(5, 27, 3, generator=torch.Generator().manual_seed(0))
     signal = series.transpose(1, 2)
     for layer, dilation in zip(tcn.layers, (1, 3, 9), strict=True):
         kernel = layer.weight.unflatten(1, (3, -1)).transpose(1, 2)

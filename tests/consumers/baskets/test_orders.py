@@ -8,7 +8,7 @@ from lib.errors import InputError
 
 
 def assert_same(first, second):
-    assert (first.start, first.today) == (second.start, second.today)
+    assert first.calendar.equals(second.calendar) and first.today == second.today
     for name, column in first.lines.items():
         np.testing.assert_array_equal(column, second.lines[name], name)
     pairs = np.arange(first.n_pairs)
@@ -107,3 +107,14 @@ def test_complete_journeys_test_periods_are_its_weeks_48_to_51():
         expected = lines.loc[lines["week"] == week, ["household_id", "product_id"]].astype(str)
         found = history.named(history.bought(day))[["user", "item"]]
         assert set(found.itertuples(False, None)) == set(expected.itertuples(False, None))
+
+
+def test_items_keep_their_names_and_can_be_left_out_by_id_or_name(random_lines):
+    lines = random_lines(0)
+    lines["Description"] = lines["item"].replace("i0", "POSTAGE").str.replace("i", "Mug ")
+    history = baskets.load_purchases(lines, exclude_items=["postage", "I1"])
+    assert_same(history, baskets.load_purchases(lines[~lines["item"].isin(["i0", "i1"])]))
+    named = history.named(np.arange(history.n_pairs))
+    assert list(named["item_name"]) == [f"Mug {item[1:]}" for item in named["item"]]
+    with pytest.raises(InputError, match="no item 'postag' to exclude. Did you mean 'POSTAGE'"):
+        baskets.load_purchases(lines, exclude_items=["postag"])
