@@ -14,6 +14,6 @@ from lib.consumers.data.splits import Split, describe_splits, time_splits
 from lib.consumers.evaluation import Evaluation, calibration, evaluate, resampled_means
 from lib.consumers.explain.checks import DECOY, deletion_test, sequence_effects, with_decoy
 from lib.consumers.explain.shapley import Attribution, attribute, hold_out, next_visit
+from lib.consumers.explain.shop_trial import shop_trial
 from lib.consumers.explain.steps import average_steps, follow, liveliest
-from lib.consumers.explain.trial import shop_trial
 from lib.consumers.models import MODEL_NAMES, MODELS, Model, ScikitModel, make_model

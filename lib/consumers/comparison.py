@@ -60,13 +60,15 @@ def compare(
         The predictions, their metrics and the fitted models.
     """
     require_whole("n_seeds", n_seeds, 1, 20)
-    entries = _entries(models)
+    if models is MODELS or not isinstance(models, Mapping):
+        models = {name: name for name in ([models] if isinstance(models, str) else models)}
+    entries = {name: untrained(model) for name, model in models.items()}
     runs = [
         (name, seed + run)
         for name, model in entries.items()
         for run in range(n_seeds if _depends_on_seed(model) else 1)
     ]
-    tasks = [(_reseeded(entries[name], by), split) for name, by in runs for split in splits]
+    tasks = [(untrained(entries[name], by), split) for name, by in runs for split in splits]
     results = iter(parallel.map(_fit_and_predict, tasks, label="Training", prefer="processes"))
     rows: dict[str, list[np.ndarray]] = {name: [] for name in entries}
     fitted: dict[str, Any] = {}
@@ -106,7 +108,7 @@ def learning_curve(
             require_trainable(sample := train.sample(len(train) // parts, seed))
             samples.append(sample)
     fits = [(name, sample) for sample in samples for name in names]
-    tasks = [(_reseeded(full.entries[name], seed), Split(sample, test)) for name, sample in fits]
+    tasks = [(untrained(full.entries[name], seed), Split(sample, test)) for name, sample in fits]
     results = parallel.map(_fit_and_predict, tasks, label="Learning curve", prefer="processes")
     points = {len(train): {name: full.predictions[name][:, -len(test) :] for name in names}}
     for (name, sample), (_, probability) in zip(fits, results, strict=True):
@@ -118,35 +120,28 @@ def learning_curve(
     return pd.concat(tables).reset_index()
 
 
-def _entries(models: Models) -> dict[str, Any]:
-    if models is MODELS or not isinstance(models, Mapping):
-        models = {name: name for name in ([models] if isinstance(models, str) else models)}
-    entries = {}
-    for name, model in models.items():
-        model = make_model(model) if isinstance(model, str) else model
-        methods = (hasattr(model, method) for method in ("fit", "predict_proba"))
-        if isinstance(model, type) or not all(methods):
-            raise InputError(
-                f"{name!r} is no model. Give an object, not a class, that has fit(train) and "
-                "predict_proba(examples)."
-            )
-        takes_a_table = "y" in inspect.signature(model.fit).parameters
-        entries[name] = (
-            ScikitModel(model) if takes_a_table and hasattr(model, "get_params") else model
+def untrained(model: Any, seed: int = 0) -> Any:
+    """A copy of a model to train, so that the caller's stays as it is.
+
+    Args:
+        model: A name from `MODELS`, or a model as `compare` takes them.
+        seed: Added to the copy's `seed`, if it has one.
+    """
+    model = make_model(model) if isinstance(model, str) else model
+    if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "predict_proba")):
+        raise InputError(
+            f"{model!r} is no model. Give an object, not a class, that has fit(train) and "
+            "predict_proba(examples)."
         )
-    return entries
+    takes_a_table = hasattr(model, "get_params") and "y" in inspect.signature(model.fit).parameters
+    twin = copy.deepcopy(ScikitModel(model) if takes_a_table else model)
+    if hasattr(twin, "seed"):
+        twin.seed = (twin.seed or 0) + seed
+    return twin
 
 
 def _depends_on_seed(model: Any) -> bool:
     return hasattr(model, "seed") and not getattr(model, "repeatable", False)
-
-
-def _reseeded(model: Any, by: int) -> Any:
-    """A copy, so that the caller's model stays untrained and no two fits share anything."""
-    twin = copy.deepcopy(model)
-    if hasattr(twin, "seed"):
-        twin.seed = (twin.seed or 0) + by
-    return twin
 
 
 def _fit_and_predict(task: tuple[Any, Split]) -> tuple[Any, np.ndarray]:

@@ -27,6 +27,15 @@ ACCELERATORS = {
     "mps": MPSAccelerator.is_available,
     "gpu": lambda: CUDAAccelerator.is_available() or MPSAccelerator.is_available(),
 }
+# Arguments of a Trainer that writes and prints nothing, and ignores what SLURM or MPI has set.
+ONE_QUIET_PROCESS: dict[str, Any] = {
+    "devices": 1,
+    "plugins": LightningEnvironment(),
+    "num_sanity_val_steps": 0,
+    "logger": False,
+    "enable_progress_bar": False,
+    "enable_model_summary": False,
+}
 # torch has one random stream per process, and a Dask worker may run several tasks on threads.
 _torch_in_use = threading.RLock()
 
@@ -110,21 +119,16 @@ def fit_module(
         on_validation_end=lambda run, _: curve.append(run.callback_metrics["validation_loss"]),
     )
     average = callbacks.WeightAveraging(use_buffers=False, multi_avg_fn=_running_mean(averaging))
-    with reproducible(seed), _unobtrusive(), tempfile.TemporaryDirectory() as folder:
+    with reproducible(seed), unobtrusive(), tempfile.TemporaryDirectory() as folder:
         best = callbacks.ModelCheckpoint(folder, monitor="validation_loss")
         trainer = pl.Trainer(
             accelerator=accelerator,
-            devices=1,
-            plugins=LightningEnvironment(),  # one process, whatever SLURM or MPI has set
             max_epochs=max_epochs,
             callbacks=[average, report, stopping, best] if validation else [average, report],
             enable_checkpointing=bool(validation),
-            num_sanity_val_steps=0,
-            logger=False,
-            enable_progress_bar=False,
-            enable_model_summary=False,
+            **ONE_QUIET_PROCESS,
         )
-        trainer.fit(module.train(), _loader(batches, shuffle=True), _loader(validation))
+        trainer.fit(module.train(), loader(batches, shuffle=True), loader(validation))
         if validation:
             module.load_state_dict(torch.load(best.best_model_path, "cpu")["state_dict"])
     list(epochs)
@@ -207,12 +211,13 @@ def _running_mean(averaging: float) -> Callable[[list[Tensor], list[Tensor], Ten
     return update
 
 
-def _loader(batches: Any, shuffle: bool = False) -> DataLoader:
+def loader(batches: Any, shuffle: bool = False) -> DataLoader:
+    """Serve ready-made `batches`; with `shuffle`, in a new order each epoch."""
     return DataLoader(batches, batch_size=None, shuffle=shuffle, collate_fn=tuple)
 
 
 @contextmanager
-def _unobtrusive() -> Iterator[None]:
+def unobtrusive() -> Iterator[None]:
     """Hold back Lightning's banners and advice, and do not let an interrupt end the kernel."""
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)

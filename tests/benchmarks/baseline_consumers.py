@@ -1,4 +1,4 @@
-"""What a competent user would write: pandas with groupby, and Lightning on padded histories."""
+"""What a competent user would write: pandas with groupby, and Lightning on bucketed histories."""
 
 import logging
 import warnings
@@ -56,7 +56,7 @@ def pandas_features(path, actions, order, horizon_days=7, min_history=15):
     return np.stack(features, axis=1, dtype=np.float32), labels.to_numpy()
 
 
-class PaddedLstm(pl.LightningModule):
+class Lstm(pl.LightningModule):
     def __init__(self, n_tokens, n_context):
         super().__init__()
         self.n_tokens = n_tokens
@@ -77,17 +77,21 @@ class PaddedLstm(pl.LightningModule):
         self.log("nll", self.loss(batch), batch_size=len(batch[0]))
 
     def configure_optimizers(self):
-        return torch.optim.Adam(self.parameters(), 0.01)
+        return torch.optim.Adam(self.parameters(), 0.02, fused=True)
 
 
-def padded_lightning(train, validation, vocabulary):
-    """Train on each example's last 200 events, with early stopping. Returns the best NLL."""
+def bucketed_lightning(train, validation, vocabulary):
+    """Train on each example's last 200 events, with early stopping. Returns the best NLL.
+
+    Histories of similar length share a batch, which is padded once. The batch size, learning rate
+    and stopping rule are those of `event_rnn`.
+    """
     log = train.log
     tokens = torch.tensor(vocabulary.tokens(log)[log.action]).long()
     gaps = log.gaps(np.arange(len(log)), np.repeat(log.starts[:-1], np.diff(log.starts)))
     gaps = torch.tensor(np.log1p(gaps / 1e6) / 5).float()
 
-    def loader(examples, **options):
+    def loader(examples, size, **options):
         pause = np.log1p(examples.pause / 1e6) / 5 - 2
         context = torch.tensor(np.column_stack([vocabulary.context(examples), pause])).float()
         labels, start = torch.tensor(examples.label).float(), examples.first
@@ -98,20 +102,24 @@ def padded_lightning(train, validation, vocabulary):
             lengths = torch.tensor([spans[i].stop - spans[i].start for i in rows])
             return *padded, lengths, context[rows], labels[rows]
 
-        return DataLoader(range(len(examples)), 256, collate_fn=collate, **options)
+        order = np.argsort([span.stop - span.start for span in spans], kind="stable")
+        batches = [collate(order[i : i + size]) for i in range(0, len(order), size)]
+        return DataLoader(batches, batch_size=None, **options)
 
     logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
     torch.manual_seed(0)
-    stopping = pl.callbacks.EarlyStopping("nll", patience=3)
+    stopping = pl.callbacks.EarlyStopping("nll", 1e-4, patience=3)
     quiet = dict.fromkeys(["logger", "enable_checkpointing", "enable_progress_bar"], False)
     with warnings.catch_warnings(action="ignore"):
         trainer = pl.Trainer(
+            accelerator="cpu",
             max_epochs=30,
             callbacks=stopping,
             enable_model_summary=False,
             num_sanity_val_steps=0,
             **quiet,
         )
-        network = PaddedLstm(vocabulary.n_tokens, vocabulary.n_context + 1)
-        trainer.fit(network, loader(train, shuffle=True), loader(validation))
+        network = Lstm(vocabulary.n_tokens, vocabulary.n_context + 1)
+        size = int(np.clip(len(train) / 40, 64, 1024))
+        trainer.fit(network, loader(train, size, shuffle=True), loader(validation, 1024))
     return stopping.best_score.item()

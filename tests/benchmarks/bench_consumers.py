@@ -1,7 +1,7 @@
 """The consumer study's speed.
 
-Set GA4_EVENTS to a GA4 export to race on that log too, and FULL_SIZE=1 to run notebook 07 on
-3 and 30 million events, which takes several minutes.
+The RNN also races on ga4/events.parquet where BENCH_DATA holds it. FULL_SIZE=1 adds notebook 07 on
+3 and 30 million events, which takes a few minutes.
 """
 
 import os
@@ -17,8 +17,8 @@ from pathlib import Path
 import duckdb
 import numpy as np
 import psutil
-from baseline_consumers import padded_lightning, pandas_features
-from harness import Race, timed
+from baseline_consumers import bucketed_lightning, pandas_features
+from harness import Race, outside, timed
 
 from lib import consumers
 from lib.consumers.data.splits import consumer_folds
@@ -31,8 +31,8 @@ EVENTS_PER_CONSUMER = 53.2
 
 def workloads() -> Iterator[Race]:
     consumers.make_model("event_rnn").fit(training_set(consumers.load_log(n_consumers=200)))
-    if "GA4_EVENTS" in os.environ:
-        yield race_rnn("GA4", training_set(consumers.load_log(os.environ["GA4_EVENTS"])))
+    if ga4 := outside("ga4/events.parquet"):
+        yield race_rnn("GA4", training_set(consumers.load_log(ga4)))
     journey = training_set(consumers.load_log("complete_journey"))
     yield race_rnn("a third of Complete Journey", journey.sample(len(journey) // 3))
     with tempfile.TemporaryDirectory() as folder:
@@ -60,7 +60,7 @@ def timings() -> Iterator[tuple[str, float]]:
         consumers.evaluate(examples.label[:99], {"warm-up": scores[:99]}, examples.user[:99])
         predictions = dict.fromkeys(consumers.MODELS, scores)
         seconds, _ = timed(partial(consumers.evaluate, examples.label, predictions, examples.user))
-        yield f"1,000 bootstrap resamples of 7 models on {len(examples):,} examples", seconds
+        yield f"1,000 bootstrap resamples of 9 models on {len(examples):,} examples", seconds
     for millions in (3, 30) if "FULL_SIZE" in os.environ else ():
         with tempfile.TemporaryDirectory() as folder:
             seconds, peak = timed(
@@ -92,11 +92,13 @@ def race_rnn(name, train):
     """Both train until the same held-out consumers stop improving for three epochs."""
     held = consumer_folds(train, seed=0) == 0
     seconds, model = timed(partial(consumers.make_model("event_rnn").fit, train))
-    slow, their_nll = timed(partial(padded_lightning, train[~held], train[held], model.vocabulary))
+    slow, their_nll = timed(
+        partial(bucketed_lightning, train[~held], train[held], model.vocabulary)
+    )
     nll = log_losses(train.label[held], model.predict_proba(train[held])).mean()
     assert nll < 1.01 * their_nll, (nll, their_nll)
     work = f"Event RNN on {name} (validation NLL {nll:.3f}; baseline {their_nll:.3f})"
-    return Race(work, "Lightning, one padded history per example", seconds, slow, 10)
+    return Race(work, "Lightning, histories bucketed by length", seconds, slow, 2)
 
 
 def write_csv(folder, n_events):

@@ -137,6 +137,7 @@ def test_a_consumer_is_found_by_exact_text():
     ]
     with pytest.raises(InputError, match="no consumer '07'"):
         consumers.next_visit(log, "07", 7)
+    assert len(consumers.next_visit(make_log({"a@b.org": ["view"]}), "A@b.org", 7)) == 1
 
 
 def test_too_much_work_is_refused_at_once():

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
@@ -50,6 +51,39 @@ def test_verdicts_follow_the_paired_intervals():
         assert result.verdict("backwards", "true", metric) == "worse"
         assert result.verdict("true", "backwards", metric) == "better"
         assert result.best(metric, ["backwards", "true"]) == "true"
+
+
+def test_errors_and_means_match_weighted_averages_on_the_same_resamples():
+    rng = np.random.default_rng(0)
+    user, actual, guess = np.repeat(np.arange(40), 3), rng.poisson(2, 120), rng.random(120) * 4
+    predictions = {"guess": guess, "close": actual + 0.1}
+    found = consumers.evaluate(actual, predictions, user, metrics=["rmse", "mae"], n_resamples=200)
+    means = consumers.resampled_means(pd.DataFrame({"mae": abs(guess - actual)}), user, 200)
+    weights = np.hstack(resample(40, 200, seed=0))[user, :201]
+    expected = np.sqrt((guess - actual) ** 2 @ weights / weights.sum(axis=0))
+    np.testing.assert_allclose(found.draws["guess"]["rmse"], expected)
+    np.testing.assert_allclose(means["mae"], found.draws["guess"]["mae"])
+    assert found.verdict("close", "guess", "rmse") == "better"
+
+
+def test_a_gain_that_one_training_loses_is_not_clear():
+    labels, truth, user = clustered(0, 20_000, 1)
+    noise = np.random.default_rng(1).normal(size=len(truth))
+    fair, poor = truth + 0.15 * noise, truth + 0.17 * noise
+    runs = {"rival": fair, "steady": [truth, truth, truth], "lucky": [truth, truth, poor]}
+    result = consumers.evaluate(labels, runs, user, metrics=["auc"], n_resamples=200)
+    assert result.against("rival").loc["lucky", "auc"] > 0.02
+    assert result.verdict("steady", "rival", "auc") == "better"
+    assert result.verdict("lucky", "rival", "auc") == "no clear difference"
+
+
+def test_a_sure_but_tiny_gain_does_not_count():
+    draws = pd.DataFrame({"auc": np.linspace(0.7, 0.71, 100)})
+    result = consumers.Evaluation({"old": draws, "tiny": draws + 0.0004, "real": draws + 0.006})
+    assert result.verdict("real", "old", "auc") == "better"
+    assert result.verdict("tiny", "old", "auc") == "no clear difference"
+    words = result.describe("old", "tiny", "auc", {"tiny": "the other"})
+    assert words.startswith("differs too little to matter from the other in AUC (+0.000;")
 
 
 def test_splits_and_seeds_are_scored_apart():

@@ -1,5 +1,8 @@
 """Sessions, labels, features and splits against slow, obvious versions, and with no leaks."""
 
+import datetime
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +12,13 @@ from lib.consumers import DAY, Log
 from lib.consumers.data.examples import with_all_visits
 from lib.consumers.data.log import HOUR, MINUTE
 from lib.consumers.data.splits import consumer_folds
-from lib.consumers.models.features import NEVER, history_features
+from lib.consumers.models.features import (
+    HALF_LIVES,
+    NEVER,
+    decayed_features,
+    decayed_names,
+    history_features,
+)
 from lib.consumers.models.vocabulary import Vocabulary
 from lib.errors import InputError
 
@@ -26,7 +35,8 @@ def random_log(seed, n_consumers=12, **options):
         "time": pd.to_datetime(time + 19_000 * DAY, unit="us", utc=True),
         "action": rng.choice(["view", "cart", "order", "mail"], len(user), p=[0.6, 0.2, 0.1, 0.1]),
     }
-    return Log.from_events(pd.DataFrame(events), "order", **options)
+    log = Log.from_events(pd.DataFrame(events), "order", **options)
+    return replace(log, absent=np.empty((0, 2), int), busy_from=log.time.min())
 
 
 def events_of(log, user):
@@ -86,6 +96,101 @@ def test_history_features_match_counting_by_hand(seed):
         counts = [[sum(time >= start for time in kind) for kind in kinds] for start in since]
         hours = [(now - kind[-1]) / HOUR if kind else NEVER for kind in kinds]
         np.testing.assert_allclose(found, [*counts, hours], rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_decayed_features_match_their_definition(seed):
+    log, rng = random_log(seed), np.random.default_rng(seed)
+    times = rng.choice(log.time, 60) + rng.choice(GAPS, 60)
+    examples = consumers.examples_at(log, rng.integers(12, size=60), times, 1)
+    vocabulary = Vocabulary.learn(examples)
+    table = pd.DataFrame(decayed_features(examples, vocabulary), columns=decayed_names(vocabulary))
+    for (_, found), user, now in zip(table.iterrows(), examples.user, times, strict=True):
+        sessions = sessions_of([event for event in events_of(log, user) if event[0] < now])
+        for days in HALF_LIVES:
+            weights = np.array([0.5 ** ((now - s[0][0]) / DAY / days) for s in sessions])
+            held = weights @ [any(action == "cart" for _, action in s) for s in sessions]
+            names = [f"cart: {what}, half-life {days} d" for what in ("sessions", "share")]
+            expected = [np.log1p(held), 2 * held / (weights.sum() + 0.5)]
+            np.testing.assert_allclose(found[names], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        np.datetime64("2024-02-10"),
+        np.array(["2024-02-10"], "datetime64[ns]"),
+        pd.Timestamp("2024-02-10"),
+        pd.Timestamp("2024-02-09 23:00", tz="UTC"),
+        pd.Series(pd.to_datetime(["2024-02-10"]).tz_localize("Europe/Berlin")),
+        datetime.date(2024, 2, 10),
+        datetime.datetime(2024, 2, 10),
+        "2024-02-10",
+        ["2024-02-10T08:00+09:00"],
+        1_707_519_600_000_000,
+    ],
+)
+def test_a_time_means_the_same_in_every_form(time):
+    log = replace(random_log(0), timezone="Europe/Berlin")
+    assert list(consumers.examples_at(log, [0, 1], time, 7).time) == [1_707_519_600_000_000] * 2
+
+
+@pytest.mark.parametrize(
+    ("user", "time", "message"),
+    [
+        ([0], "03/04/2024", "Cannot read times"),
+        ([0], pd.NaT, "missing"),
+        ([0, 1, 2], [0, 1], "one for each"),
+        ([12], 0, "position in log.users"),
+        (["c1"], 0, "position in log.users"),
+    ],
+)
+def test_doubtful_times_and_users_are_refused(user, time, message):
+    with pytest.raises(InputError, match=message):
+        consumers.examples_at(random_log(0), user, time, 7)
+
+
+def shop_without(days):
+    events = consumers.simulate_shop(1500)
+    day = (events["time"] - pd.Timestamp("2024-01-01", tz="UTC")).dt.days
+    return Log.from_events(events, "order"), Log.from_events(events[~day.isin(days)], "order")
+
+
+def test_no_label_is_taken_from_absent_days():
+    full, holed = shop_without(range(30, 36))
+    visits = consumers.visit_examples(holed, 7, 0)
+    assert np.array_equal(
+        visits.label, consumers.examples_at(full, visits.user, visits.time, 7).label
+    )
+    wide = with_all_visits(visits)
+    assert len(wide) > len(visits)
+    assert not holed.absent_share(wide.time, wide.until).any()
+    assert set(consumers.examples_at(holed, range(99), "2024-01-28", 7).label) == {-1}
+    assert set(consumers.examples_at(holed, range(99), "2024-01-28", 7, partial=True).label) == {
+        0,
+        1,
+    }
+
+
+def test_scattered_absent_days_leave_the_order_rate_as_it_was():
+    full, holed = (consumers.visit_examples(log, 7, 0) for log in shop_without(range(3, 68, 5)))
+    assert len(holed) > 0.7 * len(full)
+    assert holed.label.mean() == pytest.approx(full.label.mean(), rel=0.04)
+
+
+def test_a_trickle_of_old_rows_is_history_and_moves_no_split():
+    events = consumers.simulate_shop(600, days=12)
+    old = events.sample(20, random_state=0)
+    old["time"] -= pd.to_timedelta(np.arange(20) * 30 + 40, "D")
+    logs = [Log.from_events(table, "order") for table in (events, pd.concat([events, old]))]
+    clean, trickled = (
+        consumers.time_splits(consumers.visit_examples(log, 0, 0))[0] for log in logs
+    )
+    assert np.array_equal(clean.train.time, trickled.train.time)
+    assert np.array_equal(clean.test.time, trickled.test.time)
+    assert len(trickled.train.log) == len(clean.train.log) + 20
+    with pytest.raises(InputError, match="too short"):
+        consumers.time_splits(consumers.visit_examples(logs[1], 7, 0))
 
 
 @pytest.mark.parametrize("seed", range(3))

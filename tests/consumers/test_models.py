@@ -100,9 +100,23 @@ def test_a_restored_model_scores_new_consumers_and_actions(model):
     assert np.all((scores[0] > 0) & (scores[0] < 1))
 
 
-def test_the_same_seed_gives_the_same_model(model, split):
-    again = consumers.make_model(model.name).fit(split.train)
-    assert all(np.array_equal(again.weights[name], w) for name, w in model.weights.items())
+@pytest.mark.parametrize("name", ["boosting", "event_rnn", "best_rnn"])
+def test_the_seed_decides_the_model(name, split):
+    first, again, other = (
+        consumers.make_model(name, seed).fit(split.train.sample(400)).predict_proba(split.test)
+        for seed in (0, 0, 1)
+    )
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, other)
+
+
+@pytest.mark.parametrize("name", ["session_rnn", "best_rnn"])
+def test_settings_are_saved_with_the_model(name, split):
+    model = consumers.make_model(name, 3, width=5).fit(split.train.sample(400))
+    description, arrays = model.state()
+    restored = restore_model(json.loads(json.dumps(description)), arrays)
+    assert (restored.seed, restored.width) == (3, 5)
+    assert np.array_equal(restored.predict_proba(split.test), model.predict_proba(split.test))
 
 
 def visits_with(actions, seed):
@@ -146,7 +160,8 @@ def test_a_bot_and_ten_thousand_action_names_are_taken_in_stride(events):
         ),
     }
     log = Log.from_events(pd.concat([events, pd.DataFrame(bot)]), "order")
-    result = compare_here(consumers.time_splits(consumers.visit_examples(log)))
+    models = ["logistic", "logistic_decayed", "event_rnn", "best_rnn"]
+    result = compare_here(consumers.time_splits(consumers.visit_examples(log)), models)
     assert result.evaluation.table().loc[["logistic", "best_rnn"], "auc"].min() > 0.65
     assert {"order", "size_guide"} <= set(result.models["best_rnn"].vocabulary.actions)
 
@@ -159,30 +174,46 @@ def test_numeric_attributes_are_banded(split):
     np.testing.assert_allclose(vocabulary.context(train)[:, -10:].mean(axis=0), 0.1, atol=0.03)
 
 
+def test_nothing_that_points_to_one_consumer_is_saved(events):
+    number = events["user"].cat.codes.astype(int)
+    phone = np.random.default_rng(0).integers(10**9, 10**10, 300)
+    personal = {
+        "email": (number % 15).map("family{}@example.com".format),
+        "name": number.map("Person {}".format),
+        "phone": phone[number],
+        "card": np.where(number < 15, phone[number], 0),
+    }
+    action = events["action"].astype(str).mask(events.index < 30, "/account/c000")
+    table = events.assign(action=action, **personal)
+    log = Log.from_events(table, "order", attributes=[*personal, "member"])
+    model = consumers.make_model("logistic_context").fit(consumers.visit_examples(log))
+    saved = json.dumps(model.state()[0])
+    assert not any(text in saved for text in ["@", "Person", "c000", *map(str, phone)])
+    assert model.vocabulary.attributes["member"] == ["no", "yes"]
+    assert len(model.vocabulary.attributes["phone"]) == 10
+
+
 def test_trees_as_arrays_predict_like_scikit_learn():
     rng = np.random.default_rng(0)
     x = rng.poisson(3, (500, 4)).astype(np.float32)
     y = rng.random(500) < x[:, 0] * x[:, 1] / 30
-    booster = HistGradientBoostingClassifier(max_iter=20).fit(x, y)
-    np.testing.assert_allclose(boosted_logits(as_arrays(booster), x), booster.decision_function(x))
+    boosters = [HistGradientBoostingClassifier(max_iter=9).fit(x[:n], y[:n]) for n in (300, 500)]
+    expected = np.mean([booster.decision_function(x) for booster in boosters], axis=0)
+    np.testing.assert_allclose(boosted_logits(as_arrays(*boosters), x), expected)
 
 
-def test_comparison_keeps_seeds_and_splits_apart(events):
-    splits = consumers.time_splits(consumers.visit_examples(Log.from_events(events, "order")), 2)
-    result = compare_here(splits, ["base_rate", "session_rnn"], n_seeds=2)
-    second = consumers.make_model("session_rnn", 1).fit(splits[1].train)
-    expected = second.predict_proba(splits[1].test)
-    np.testing.assert_allclose(result.predictions["session_rnn"][1, -len(expected) :], expected)
-    with joblib.parallel_config(backend="sequential"):
-        curve = consumers.learning_curve(splits, result, ["base_rate"])
-    assert curve["examples"].is_monotonic_increasing
-    assert len(curve) > 1
-    assert set(curve["auc"]) == {0.5}
-
-
-def test_an_unknown_model_gets_a_suggestion():
-    with pytest.raises(InputError, match="Did you mean 'best_rnn'"):
-        consumers.make_model("bestrnn")
+@pytest.mark.parametrize(
+    ("name", "settings", "message"),
+    [
+        ("bestrnn", {}, "Did you mean 'best_rnn'"),
+        ("event_rnn", {"widht": 3}, "Did you mean 'width'"),
+        ("event_rnn", {"width": 0}, "width must be"),
+        ("best_rnn", {"accelerator": "tpu"}, "Unknown accelerator"),
+    ],
+)
+def test_a_wrong_name_or_setting_is_explained(name, settings, message, split):
+    with pytest.raises(InputError, match=message):
+        consumers.make_model(name, **settings).fit(split.train)
 
 
 def test_loading_a_log_does_not_import_torch():

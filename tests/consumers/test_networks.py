@@ -1,5 +1,8 @@
 """The networks' shortcuts against the plain computations they stand for."""
 
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +16,7 @@ from lib.consumers.training import reproducible, train_network
 
 @pytest.fixture(scope="module")
 def split():
-    log = consumers.load_log(n_consumers=1000)
+    log = consumers.load_log(n_consumers=700)
     return consumers.time_splits(consumers.visit_examples(log))[0]
 
 
@@ -85,7 +88,10 @@ def test_average_steps_follow_the_simulated_truth(event_rnn, split):
     assert plots.average_steps(steps, steps[:0], "Steps").png()
 
 
-def test_training_recovers_a_logistic_model_and_keeps_its_best_epoch(capfd):
+def test_training_recovers_a_logistic_model_and_keeps_its_best_epoch(capfd, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    for name, value in {"NTASKS": "4", "JOB_NAME": "job", "PROCID": "0"}.items():
+        monkeypatch.setenv(f"SLURM_{name}", value)
     with reproducible(0):
         x = torch.randn(6000, 2)
         y = torch.rand(6000, 1) < torch.sigmoid(x @ torch.tensor([[1.0], [-2.0]]))
@@ -97,3 +103,26 @@ def test_training_recovers_a_logistic_model_and_keeps_its_best_epoch(capfd):
     assert nll.item() == pytest.approx(min(curve), abs=1e-5)
     assert len(curve) == np.argmin(curve) + 4
     assert capfd.readouterr() == ("", "")
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_interrupt_stays_an_interrupt():
+    def interrupted(network, batch):
+        raise KeyboardInterrupt
+
+    before = signal.getsignal(signal.SIGINT)
+    with pytest.raises(KeyboardInterrupt):
+        train_network(torch.nn.Linear(1, 1), [(torch.ones(1),)], [], loss=interrupted)
+    assert signal.getsignal(signal.SIGINT) is before
+
+
+def test_networks_trained_on_threads_of_one_process_match_those_trained_alone(split):
+    examples = split.train.sample(300)
+
+    def predictions(task):
+        return consumers.make_model(*task).fit(examples).predict_proba(examples)
+
+    tasks = [("best_rnn", 0), ("session_rnn", 0), ("session_rnn", 1)]
+    with ThreadPoolExecutor(3) as threads:
+        together = list(threads.map(predictions, tasks))
+    np.testing.assert_array_equal(together, list(map(predictions, tasks)))

@@ -1,19 +1,21 @@
 """Training and test periods, and the consumers held out for tuning."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from lib.consumers.data.examples import UNKNOWN, Examples
 from lib.consumers.data.log import DAY
-from lib.errors import InputError, require_between
+from lib.errors import InputError, require_between, require_whole
 
 N_FOLDS = 5
 FEWEST_EXAMPLES = 50
 
 
 class Split(NamedTuple):
+    """The `test` examples of one period, and the `train` examples known when it began."""
+
     train: Examples
     test: Examples
 
@@ -28,15 +30,24 @@ def time_splits(
 ) -> list[Split]:
     """Cut the latest examples into test periods, each with all that was known when it began.
 
-    A training or test set above `max_examples` is cut down to a random sample of consumers.
+    Args:
+        examples: Usually from `visit_examples`. Those whose label is unknown are left out.
+        n_splits: How many test periods, of equally many examples.
+        test_share: The share of the examples that they hold together.
+        max_examples: A larger training or test set is cut down to a random sample of consumers.
+        seed: Of that sample.
+
+    Returns:
+        One split per test period, earliest first.
     """
-    require_between("n_splits", n_splits, 1, 20)
+    require_whole("n_splits", n_splits, 1, 20)
     require_between("test_share", test_share, 0.01, 0.9)
-    require_between("max_examples", max_examples, FEWEST_EXAMPLES, 2_000_000)
+    require_whole("max_examples", max_examples, FEWEST_EXAMPLES, 2_000_000)
+    examples = examples[examples.label != UNKNOWN]
     log, horizon = examples.log, examples.horizon_days
     if not log.is_one_of(log.order).any():
         raise InputError(f"The log has no orders: no event is {log.order!r}. Change order_action.")
-    days = (log.end - log.time.min()) / DAY
+    days = (log.end - log.busy_from) / DAY
     too_short = InputError(
         f"The log is too short for a horizon of {horizon:g} days. It covers {days:.1f} days, and "
         "training and test labels need one horizon each. Lower horizon_days or use a longer log."
@@ -68,6 +79,7 @@ def time_splits(
 
 
 def describe_splits(splits: list[Split]) -> pd.DataFrame:
+    """A row for each of the `splits`: its test period, its sizes and its test order rate."""
     rows = []
     for train, test in splits:
         start, end = test.log.local(np.array([test.time.min(), test.time.max()]))
@@ -85,9 +97,12 @@ def describe_splits(splits: list[Split]) -> pd.DataFrame:
 
 
 def require_trainable(train: Examples) -> None:
-    """Refuse a training set from which nothing can be learnt, and say what to change."""
+    """Refuse a set `train` from which nothing can be learnt, and say what to change."""
     if (train.label == UNKNOWN).any():
-        raise InputError("Some labels lie past the log's end. Train on examples.before(log.end).")
+        raise InputError(
+            "Some labels lie past the log's end or in absent days. Train on "
+            "examples.before(log.end), which leaves those out."
+        )
     _require_examples(train, "The training period")
     buyers, others = (len(np.unique(train.user[train.label == label])) for label in (1, 0))
     if buyers < N_FOLDS:
@@ -103,8 +118,11 @@ def require_trainable(train: Examples) -> None:
         )
 
 
-def consumer_folds(examples: Examples, seed: int) -> np.ndarray:
-    """Each example's fold. A consumer stays in one fold, and buyers are dealt out evenly."""
+def consumer_folds(examples: Any, seed: int) -> np.ndarray:
+    """The fold of each of the `examples`, of which only `user` and `label` are read.
+
+    The `seed` deals out whole consumers, and buyers evenly.
+    """
     users, consumer = np.unique(examples.user, return_inverse=True)
     share = np.bincount(consumer, examples.label) / np.bincount(consumer)
     kind = np.sign(share) + (share == 1)  # orders never, sometimes or always
@@ -113,7 +131,7 @@ def consumer_folds(examples: Examples, seed: int) -> np.ndarray:
 
 
 def tuning_masks(examples: Examples, seed: int) -> list[np.ndarray]:
-    """Held-out sets to tune on: every fold of a small set, and fewer as each fold grows."""
+    """Held-out `examples` to tune on: each of the `seed`'s folds, or fewer as they grow."""
     folds = consumer_folds(examples, seed)
     return [folds == fold for fold in range(min(N_FOLDS, max(1, 40_000 // len(examples))))]
 

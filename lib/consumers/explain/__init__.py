@@ -1,1 +1,1 @@
-"""Contributions of events to a prediction, and the checks on them."""
+"""What moved a prediction: step by step, by Shapley values, and the checks on both."""

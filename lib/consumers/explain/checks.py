@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from lib.consumers.data.examples import Examples
 from lib.consumers.explain.edits import Edit, history_lengths, predict_edits, recent
 from lib.consumers.explain.shapley import Attribution, describe_events
-from lib.consumers.models import Model
+from lib.consumers.models import Predictor
+from lib.intervals import group_means
 
 SHARES = (0.05, 0.1, 0.2, 0.3, 0.5)
 N_RANDOM, N_RESAMPLES = 8, 1000
@@ -18,13 +18,21 @@ DECOY, DECOY_SHARE = "(random decoy)", 0.05
 
 
 def deletion_test(
-    model: Model, examples: Examples, attribution: Attribution, seed: int = 0
+    model: Predictor, examples: Examples, attribution: Attribution, seed: int = 0
 ) -> pd.DataFrame:
     """How far predictions move when a share of each history's events is removed.
 
-    "largest" ranks by the size of a contribution, so opposite signs can cancel. "supporting" ranks
-    by how hard it pushed the way the prediction went. `ratio` is to random removal, and its 95%
-    interval resamples the examples.
+    Args:
+        model: Anything with `predict_proba(examples)`.
+        examples: The predictions that were explained.
+        attribution: From `attribute`, for the same examples.
+        seed: Of the random removals and of the intervals.
+
+    Returns:
+        A row per ranking (`removed`) and `share`: the mean `move`, and its `ratio` to that of
+        "random" with a 95% interval over the examples. "largest" ranks by the size of a
+        contribution, so opposite signs can cancel. "supporting" ranks by how hard it pushed the
+        way the prediction went, and "latest" by time.
     """
     random, lengths = np.random.default_rng(seed), history_lengths(examples)
     values = np.split(attribution.events["contribution"].to_numpy(), np.cumsum(lengths)[:-1])
@@ -53,7 +61,7 @@ def deletion_test(
 
 
 def with_decoy(examples: Examples, seed: int = 0) -> Examples:
-    """The same examples, with a made-up action straight after a random few of the events."""
+    """The `examples`, with a made-up action after a few events that the `seed` draws at random."""
     log = examples.log
     followed = np.random.default_rng(seed).random(len(log)) < DECOY_SHARE
     rows = np.repeat(np.arange(len(log)), 1 + (followed & ~log.is_one_of(*log.contacts)))
@@ -64,12 +72,19 @@ def with_decoy(examples: Examples, seed: int = 0) -> Examples:
 
 
 def sequence_effects(
-    model: Model, examples: Examples, lengths: tuple[int, ...] = (2, 3), most: int = 25
+    model: Predictor, examples: Examples, lengths: tuple[int, ...] = (2, 3), most: int = 25
 ) -> pd.DataFrame:
     """The prediction with a run of consecutive actions, minus the prediction without it.
 
-    Covers the `most` commonest runs of each length, at their latest occurrence in each history.
-    `one_by_one` sums the effects of removing each event alone, so a gap shows an interaction.
+    Args:
+        model: Anything with `predict_proba(examples)`.
+        examples: The predictions to edit. A run is removed where it last occurs in each history.
+        lengths: How many actions make a run.
+        most: How many of the commonest runs of each length to cover.
+
+    Returns:
+        A row per `sequence`, largest first: its mean `effect` with a 95% interval, and
+        `one_by_one`, the sum of removing each event alone. A gap between them is an interaction.
     """
     events, sizes = describe_events(examples), history_lengths(examples)
     runs = pd.concat([_common_runs(events, length, most) for length in lengths], ignore_index=True)
@@ -83,14 +98,9 @@ def sequence_effects(
     run = np.repeat(runs.index, runs["length"] + 1)
     runs["effect"] = drops[np.searchsorted(run, runs.index)]
     runs["one_by_one"] = np.bincount(run, drops) - runs["effect"]
-    table = runs.groupby("sequence").agg(
-        effect=("effect", "mean"),
-        error=("effect", "sem"),
-        one_by_one=("one_by_one", "mean"),
-        consumers=("effect", "size"),
-    )
-    margin = stats.t.ppf(0.975, table["consumers"] - 1) * table.pop("error")
-    table = table.assign(low=table["effect"] - margin, high=table["effect"] + margin)
+    table = group_means(runs, "effect", "sequence").drop(columns="clusters")
+    table = table.rename(columns={"mean": "effect", "rows": "consumers"})
+    table["one_by_one"] = runs.groupby("sequence")["one_by_one"].mean()
     return table.sort_values("effect", key=abs, ascending=False).reset_index()
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from lib import parallel
 from lib.consumers.data.examples import Examples
-from lib.consumers.models import Model
+from lib.consumers.models import Predictor
 
 MOST_EVENTS = 2000  # of one history, so that a bot cannot stall the run
 EVENTS_PER_TASK = 4_000_000
@@ -34,7 +34,7 @@ def recent(examples: Examples) -> Examples:
 
 
 def predict_edits(
-    model: Model, examples: Examples, edits: Sequence[Edit], label: str = ""
+    model: Predictor, examples: Examples, edits: Sequence[Edit], label: str = ""
 ) -> list[np.ndarray]:
     """Each edit's predictions. Edits are scored in batches, which bounds the memory used."""
     small = recent(examples)

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from lib.consumers.data.examples import Examples, examples_at
 from lib.consumers.data.log import DAY, Log
 from lib.consumers.data.splits import Split
 from lib.consumers.explain.edits import Edit, history_lengths, predict_edits, recent
-from lib.consumers.models import Model
-from lib.errors import InputError, require_between
+from lib.consumers.models import Predictor
+from lib.errors import InputError, require_whole
+from lib.intervals import group_means
 
 MOST_SEPARATE = 200
 MOST_STEPS = 100_000_000  # events times shuffles
@@ -20,22 +20,20 @@ HELD_OUT_SHARE = 0.2
 
 @dataclass(frozen=True)
 class Attribution:
-    """Each example's `baseline` plus its events' contributions is its `prediction`."""
+    """Each example's baseline plus its events' contributions is its prediction.
 
-    events: pd.DataFrame  # example, session, action, days_before, contribution, error
-    totals: pd.DataFrame  # per example: baseline, contribution, prediction
+    Attributes:
+        events: A row per event: example, session, action, days_before, contribution, error.
+        totals: A row per example: baseline, contribution, prediction.
+    """
+
+    events: pd.DataFrame
+    totals: pd.DataFrame
 
     def by_action(self) -> pd.DataFrame:
         """The mean contribution of one event, largest first, with a 95% interval over examples."""
-        cells = self.events.groupby(["action", "example"], observed=True)["contribution"]
-        sums, counts = cells.sum(), cells.size()
-        events, examples = (counts.groupby("action").agg(how) for how in ("sum", "size"))
-        mean = sums.groupby("action").sum() / events
-        squares = ((sums - counts.mul(mean, level="action")) ** 2).groupby("action").sum()
-        freedom = (examples - 1).where(examples > 1)
-        margin = stats.t.ppf(0.975, freedom) * np.sqrt(squares * examples / freedom) / events
-        columns = {"contribution": mean, "low": mean - margin, "high": mean + margin}
-        table = pd.DataFrame(columns | {"events": events, "consumers": examples})
+        names = {"mean": "contribution", "rows": "events", "clusters": "consumers"}
+        table = group_means(self.events, "contribution", "action", "example").rename(columns=names)
         return table.sort_values("contribution", key=abs, ascending=False).reset_index()
 
     def by_session(self) -> pd.DataFrame:
@@ -52,7 +50,7 @@ class Attribution:
 
 
 def attribute(
-    model: Model,
+    model: Predictor,
     examples: Examples,
     n_shuffles: int = 32,
     most_separate: int = MOST_SEPARATE,
@@ -60,11 +58,19 @@ def attribute(
 ) -> Attribution:
     """Put each history back together in random orders, and credit each event with its mean step.
 
-    Events before the latest `most_separate` come back as one block and share its step equally.
-    That block also gets whatever is due to events too far back to be listed.
+    Args:
+        model: Anything with `predict_proba(examples)`.
+        examples: The predictions to explain.
+        n_shuffles: The random orders behind each value.
+        most_separate: Events before the latest this many come back as one block and share its step
+            equally. That block also gets whatever is due to events too far back to be listed.
+        seed: Of the orders.
+
+    Returns:
+        The contribution of each event, in probability.
     """
-    require_between("n_shuffles", n_shuffles, 4, 10_000)
-    require_between("most_separate", most_separate, 1, 1500)
+    require_whole("n_shuffles", n_shuffles, 4, 10_000)
+    require_whole("most_separate", most_separate, 1, 1500)
     lengths, n_pairs = history_lengths(examples), (n_shuffles + 1) // 2
     if lengths.sum() * n_shuffles > MOST_STEPS:
         raise InputError(
@@ -116,8 +122,17 @@ def describe_events(examples: Examples) -> pd.DataFrame:
 
 
 def hold_out(split: Split, n_consumers: int = 400, seed: int = 0) -> Split:
-    """Draw consumers to explain, one test visit each, and take them out of the training set."""
-    require_between("n_explained", n_consumers, 10, 20_000)
+    """Draw consumers to explain, and take them out of the training set.
+
+    Args:
+        split: Training and test examples.
+        n_consumers: How many to draw. They are never more than a fifth of all.
+        seed: Of the draw.
+
+    Returns:
+        The other consumers' training examples, and one test visit of each consumer drawn.
+    """
+    require_whole("n_explained", n_consumers, 10, 20_000)
     train, test = split
     test = test[test.stop > test.first]
     shuffled = np.random.default_rng(seed).permutation(len(test))
@@ -132,11 +147,18 @@ def hold_out(split: Split, n_consumers: int = 400, seed: int = 0) -> Split:
 
 
 def next_visit(log: Log, consumer: str, horizon_days: float) -> Examples:
-    """The visit that this consumer would start one day after their last event."""
-    user = log.users.astype(str).get_indexer([str(consumer).strip()])
-    if user[0] < 0 or log.starts[user[0]] == log.starts[user[0] + 1]:
+    """The visit that a consumer would start one day after their last event, as one example.
+
+    Args:
+        log: The events.
+        consumer: An id in `log.users`, as text.
+        horizon_days: The horizon that the model was trained for.
+    """
+    ids, typed = log.users.astype(str), str(consumer).strip()
+    user = np.flatnonzero(ids.str.lower() == typed.lower() if "@" in typed else ids == typed)[:1]
+    if not len(user) or log.starts[user[0]] == log.starts[user[0] + 1]:
         raise InputError(
             f"There is no consumer {consumer!r} in {log.name}. Give the id as text, exactly as "
-            "the log has it: 007 and 7 are different consumers."
+            "the log has it: 007 and 7 are different consumers. log.users lists the ids."
         )
     return examples_at(log, user, log.time[log.starts[user + 1] - 1] + DAY, horizon_days)

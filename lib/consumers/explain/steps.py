@@ -1,26 +1,62 @@
-"""Choosing histories to follow step by step, and summing up their steps."""
+"""The paper's view of a network: its prediction after each step of a history."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import expit
 
 from lib.consumers.data.examples import Examples
+from lib.errors import InputError
+from lib.intervals import group_means
 
 
 def follow(model: Any, examples: Examples, n_consumers: int = 500, seed: int = 0) -> pd.DataFrame:
-    """Trace `event_rnn` or `session_rnn` along the latest example of some random consumers."""
-    from lib.consumers.explain.traces import trace
+    """Follow one of the paper's LSTMs along the latest example of some random consumers.
 
+    Hour, weekday and pause stay as at the real prediction, so only the step moves the
+    probability, and the last one equals `predict_proba`.
+
+    Args:
+        model: A trained `event_rnn` or `session_rnn`.
+        examples: Those to choose from.
+        n_consumers: The most histories to follow.
+        seed: Draws them. With the same seed, two models give a consumer the same `example`.
+
+    Returns:
+        A row per `example` and `step`: its `actions`, `events` and the `gap` before it, the
+        `probability` after it, its `change`, and the state of each cell.
+    """
+    if "lstm.weight_ih_l0" not in getattr(model, "weights", ()):
+        raise InputError("Only the paper's LSTMs can be followed. `attribute` explains any model.")
     examples = examples[examples.stop > examples.first]
     latest = pd.Series(examples.time).groupby(examples.user).idxmax()
-    chosen = latest.sample(min(n_consumers, len(latest)), random_state=seed)
-    return trace(model, examples[chosen.to_numpy()])
+    examples = examples[latest.sample(min(n_consumers, len(latest)), random_state=seed).to_numpy()]
+    log, stream, batches = examples.log, model.stream(examples), model.batches(examples)
+    token, names = model.vocabulary.tokens(log), np.array([*model.vocabulary.actions, "(other)"])
+    network, tables = model.trained_network(), []
+    for plan, (steps, _, _, context, _) in zip(batches.plans, batches, strict=True):
+        served = np.repeat(np.arange(len(plan.examples)), plan.position)
+        step, owner = np.concatenate([np.arange(n) for n in plan.position]), plan.owner[served]
+        logits, cells = network.step_by_step(steps, step, owner, context[served])
+        low, high, gap = (values[plan.starts[owner] + step] for values in stream.spans(plan))
+        example, probability = plan.examples[served], expit(logits)
+        spans = zip(low, high, strict=True)
+        table = {
+            "example": example,
+            "step": step + 1,
+            "actions": [_named(names, token[log.action[a:b]]) for a, b in spans],
+            "events": high - low,
+            "gap": pd.to_timedelta(gap, "us").where(low > examples.first[example]),
+            "probability": probability,
+            "change": np.where(step > 0, np.diff(probability, prepend=np.nan), np.nan),
+        }
+        tables.append(pd.DataFrame(table).join(pd.DataFrame(cells).add_prefix("cell_")))
+    return pd.concat(tables).sort_values(["example", "step"], ignore_index=True)
 
 
 def liveliest(traces: pd.DataFrame, n_steps: int) -> pd.DataFrame:
-    """The last steps of the history whose probability ranges most widely over them."""
+    """The last `n_steps` of the history, among `follow`'s `traces`, that ranges most over them."""
     tails = traces.groupby("example").tail(n_steps)
     probability = tails.groupby("example")["probability"]
     reach = (probability.max() - probability.min()) * probability.size()
@@ -28,23 +64,21 @@ def liveliest(traces: pd.DataFrame, n_steps: int) -> pd.DataFrame:
 
 
 def average_steps(traces: pd.DataFrame, fewest: int = 10) -> pd.DataFrame:
-    """The mean change at steps that hold each action, with a 95% interval over consumers.
+    """The mean change in probability at the steps that hold each action, largest first.
 
-    Actions seen in fewer than `fewest` histories are left out.
+    Args:
+        traces: From `follow`.
+        fewest: Actions seen in fewer histories are left out.
+
+    Returns:
+        A row per action: its `steps`, and the `change` with a 95% interval over consumers.
     """
-    steps = traces[["example", "actions", "change"]].dropna().explode("actions")
-    own = steps.groupby([steps["actions"].rename("action"), "example"])["change"].agg(
-        ["sum", "size"]
-    )
-    totals, n = own.groupby("action").sum(), own.groupby("action").size()
-    change = totals["sum"] / totals["size"]
-    residuals = own["sum"] - own["size"].mul(change, level="action")
-    error = np.sqrt((residuals**2).groupby("action").sum() * n / (n - 1)) / totals["size"]
-    margin = error * stats.t.ppf(0.975, n - 1)
-    table = {
-        "steps": totals["size"],
-        "change": change,
-        "low": change - margin,
-        "high": change + margin,
-    }
-    return pd.DataFrame(table)[n >= fewest].sort_values("change", ascending=False)
+    steps = traces[["example", "actions", "change"]].explode("actions")
+    means = group_means(steps, "change", "actions", cluster="example").rename_axis("action")
+    means = means[means["clusters"] >= fewest].rename(columns={"mean": "change", "rows": "steps"})
+    return means[["steps", "change", "low", "high"]].sort_values("change", ascending=False)
+
+
+def _named(names: np.ndarray, tokens: np.ndarray) -> tuple[str, ...]:
+    """The order first, then the rarest actions: a label that is cut short keeps what tells most."""
+    return tuple(names[sorted(set(tokens), key=lambda token: (token > 0, -token))].tolist())

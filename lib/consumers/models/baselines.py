@@ -193,7 +193,7 @@ def tuned_trees(
     def boost(leaves: int, held: np.ndarray) -> Any:
         booster = HistGradientBoostingClassifier(
             max_leaf_nodes=leaves,
-            learning_rate=0.1,
+            learning_rate=0.1 if len(y) < 100_000 else 0.25,  # many rows make long steps safe
             l2_regularization=10,
             max_features=0.3,
             max_bins=63,

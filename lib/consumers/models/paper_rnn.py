@@ -45,6 +45,16 @@ class PaperLSTM(Network):
         last = states[position - 1, owner] * (position > 0)[:, None]  # zeros if there is no history
         return self.logistic(torch.cat([last, context], dim=1))[:, 0]
 
+    @torch.no_grad()
+    def step_by_step(self, steps: Tensor, step: Any, owner: Any, context: Tensor) -> tuple:
+        """Log-odds with this `context`, and cell states, after each `step` of `owner`'s `steps`."""
+        state, states = None, []
+        for inputs in steps.split(1):
+            _, state = self.lstm(inputs, state)
+            states.append(torch.cat(state))
+        hidden, cells = torch.stack(states)[step, :, owner].unbind(1)
+        return self.logistic(torch.cat([hidden, context], dim=1))[:, 0].numpy(), cells.numpy()
+
 
 @dataclass(eq=False)
 class PaperRNN(Recurrent):
@@ -119,12 +129,14 @@ class PaperRNN(Recurrent):
                 nn.init.constant_(output.bias, logit(train.label.mean()))
         held = consumer_folds(train, self.seed) == 0
         size, stride = int(np.clip(len(train) / 50, 64, 1024)), self.most_steps // 2
+        batches = self.batches(train[~held], size, stride).kept()
         fit_module(
             network,
-            self.batches(train[~held], size, stride).kept(),
+            batches,
             self.batches(train[held], stride=stride).kept(),
             averaging=0.97,
             max_epochs=self.max_epochs,
+            patience=int(np.clip(round(150 / len(batches)), 1, 3)),  # about 150 steps
             min_delta=1e-4,
             seed=self.seed,
             accelerator=self.accelerator,

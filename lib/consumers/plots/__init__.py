@@ -8,6 +8,12 @@ from lib.consumers.plots.attribution import (
     session_contributions,
 )
 from lib.consumers.plots.baskets import BASKET_COLOURS, basket, half_lives
-from lib.consumers.plots.models import calibration, comparison, learning_curve
+from lib.consumers.plots.models import (
+    calibration,
+    comparison,
+    learning_curve,
+    model_colours,
+    model_labels,
+)
 from lib.consumers.plots.scores import gains, score_spread
 from lib.consumers.plots.steps import average_steps, history

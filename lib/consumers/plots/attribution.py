@@ -20,7 +20,7 @@ REMOVALS = {
 
 
 def event_contributions(events: pd.DataFrame, baseline: float, title: str) -> Chart:
-    """One history: a dot per event in its action's row, under the running total."""
+    """Draw one history's `events` as dots, under their total from `baseline`, with a `title`."""
     value, x = events["contribution"].to_numpy(), np.arange(len(events))
     weights = events["contribution"].abs().groupby(events["action"].astype(str)).sum()
     names = list(weights.nlargest(MOST_ROWS).index)
@@ -48,12 +48,12 @@ def event_contributions(events: pd.DataFrame, baseline: float, title: str) -> Ch
     ):
         dots.scatter(x[side], row[side], area[side], colour, alpha=0.65, linewidths=0)
         top.plot([], [], "o", color=colour, label=label)
-    dots.set_yticks(range(len(names)), map(_short, names))
+    dots.set_yticks(range(len(names)), [plots.shorten(name, 28) for name in names])
     dots.set(
         ylim=(len(names) - 0.4, -0.6), xlabel="Events in order; ticks give days before the visit"
     )
     sums = dots.secondary_yaxis("right")
-    sums.set_ticks(range(len(names)), [f"{100 * total:+.1f}" for total in np.bincount(row, value)])
+    sums.set_ticks(range(len(names)), [f"{100 * total:+z.1f}" for total in np.bincount(row, value)])
     sums.set_ylabel("Sum, in points")
 
     starts = np.flatnonzero(np.diff(events["session"], prepend=0))
@@ -72,11 +72,13 @@ def event_contributions(events: pd.DataFrame, baseline: float, title: str) -> Ch
 
 
 def session_contributions(sessions: pd.DataFrame, title: str) -> Chart:
-    """One history's sessions in order of time; a long history keeps those that matter most."""
+    """Draw one history's `sessions` in order, or those that matter most, with a `title`."""
+    import seaborn as sns
+
     shown = sessions.loc[sessions["contribution"].abs().nlargest(MOST_ROWS).index].sort_index()
     labels = [
         f"{row.days_before:,.1f} days before, {row.events:,} event{'s' * (row.events > 1)}, "
-        f"led by {_short(row.main_action)}"
+        f"led by {plots.shorten(row.main_action, 28)}"
         for row in shown.itertuples()
     ]
     values = list(shown["contribution"])
@@ -84,15 +86,17 @@ def session_contributions(sessions: pd.DataFrame, title: str) -> Chart:
         labels.append(f"all other sessions ({len(sessions) - len(shown):,})")
         values.append(sessions["contribution"].drop(shown.index).sum())
     chart, axes = _rows(title, labels, "A bar for each session's contribution.")
-    axes.barh(range(len(values)), values, 0.6, color=_signs(values))
+    signs, rows = _signs(values), np.arange(len(values))
+    style = {"palette": {RAISES: RAISES, LOWERS: LOWERS}, "saturation": 1, "legend": False}
+    sns.barplot(x=values, y=rows, hue=signs, orient="y", native_scale=True, ax=axes, **style)
     axes.set_xlabel("Contribution, in points of probability")
     return chart
 
 
 def action_contributions(actions: pd.DataFrame, title: str) -> Chart:
-    """Draw the first rows of `Attribution.by_action()`, with a `second_model` column as ticks."""
+    """Draw `actions` from `Attribution.by_action()`, any `second_model` as ticks, and a `title`."""
     shown = actions.head(MOST_ROWS + 6)
-    labels = [f"{_short(row.action)} ({row.events:,})" for row in shown.itertuples()]
+    labels = [f"{plots.shorten(row.action)} ({row.events:,})" for row in shown.itertuples()]
     chart, axes = _rows(title, labels, "The mean contribution of each action, with its interval.")
     _intervals(axes, shown, "contribution")
     if "second_model" in shown:
@@ -103,9 +107,9 @@ def action_contributions(actions: pd.DataFrame, title: str) -> Chart:
 
 
 def sequence_effects(sequences: pd.DataFrame, title: str) -> Chart:
-    """Draw the largest rows of `consumers.sequence_effects`."""
+    """Draw the largest `sequences` from `consumers.sequence_effects`, with a `title`."""
     shown = sequences.head(MOST_ROWS)
-    labels = [_short(sequence, 60) for sequence in shown["sequence"]]
+    labels = [plots.shorten(sequence, 60) for sequence in shown["sequence"]]
     chart, axes = _rows(title, labels, "The effect of each short sequence, with its interval.")
     _intervals(axes, shown, "effect")
     _ticks(chart, axes, shown["one_by_one"], "Sum of removing its events one at a time")
@@ -114,13 +118,16 @@ def sequence_effects(sequences: pd.DataFrame, title: str) -> Chart:
 
 
 def deletion(table: pd.DataFrame, title: str) -> Chart:
-    """Draw `consumers.deletion_test`: the move, and its ratio to that of random removal."""
+    """Draw the `table` of `consumers.deletion_test`, as moves and as ratios, with a `title`."""
+    import seaborn as sns
+
     alt = "How far predictions move as events are removed in four different orders."
     chart, (moves, ratios) = plots.figure(title, 1, 2, size=(8.5, 4), alt=alt, sharex=True)
     for removed, rows in table.groupby("removed", sort=False):
         label, style = REMOVALS[str(removed)]
-        moves.plot(rows["share"], 100 * rows["move"], marker="o", label=label, **style)
-        ratios.plot(rows["share"], rows["ratio"], marker="o", **style)
+        line = {"x": rows["share"], "marker": "o", "legend": False, **style}
+        sns.lineplot(y=100 * rows["move"], label=label, ax=moves, **line)
+        sns.lineplot(y=rows["ratio"], ax=ratios, **line)
         ratios.fill_between(
             rows["share"], rows["low"], rows["high"], color=style["color"], alpha=0.2, lw=0
         )
@@ -155,7 +162,3 @@ def _ticks(chart: Chart, axes: Axes, values: pd.Series, label: str) -> None:
 
 def _signs(values: list[float]) -> list[str]:
     return [RAISES if value >= 0 else LOWERS for value in values]
-
-
-def _short(name: object, width: int = 28) -> str:
-    return str(name) if len(str(name)) <= width else str(name)[: width - 1] + "…"

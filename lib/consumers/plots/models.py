@@ -1,5 +1,7 @@
 """Models side by side: metrics with intervals, calibration and learning curves."""
 
+import itertools
+import textwrap
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -7,93 +9,147 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from lib import plots
+from lib.consumers.evaluation import ERRORS, METRIC_NAMES
+from lib.consumers.models import MODEL_NAMES
 from lib.plots import Chart
 
+Names = Mapping[str, str] | None
 MODEL_COLOURS = {
     "base_rate": plots.GREY,
-    "logistic_context": plots.PINK,
+    "logistic_context": "#999933",
     "logistic": plots.ORANGE,
     "boosting": plots.RED,
+    "logistic_decayed": plots.PINK,
+    "boosting_decayed": "#882255",
     "event_rnn": plots.SKY,
     "session_rnn": plots.GREEN,
     "best_rnn": plots.BLUE,
 }
-METRIC_NAMES = {"nll": "NLL", "auc": "AUC", "average_precision": "average precision", "f1": "F1"}
+
+
+def model_labels(models: Iterable[str], names: Names = None) -> dict[str, str]:
+    """Each of the `models` as a table or an axis calls it, from `names` or else `MODEL_NAMES`."""
+    readable = {**MODEL_NAMES, **(names or {})}
+    texts = {model: str(readable.get(model, model)).removeprefix("the ") for model in models}
+    return {model: text[:1].upper() + text[1:] for model, text in texts.items()}
+
+
+def model_colours(models: Iterable[str]) -> dict[str, str]:
+    """A colour for each of the `models`. The built-in ones always have the same."""
+    order = list(dict.fromkeys(models))
+    taken = {MODEL_COLOURS.get(model) for model in order}
+    spare = [colour for colour in plots.PALETTE if colour not in taken]
+    colours = itertools.cycle(spare)
+    return {model: MODEL_COLOURS.get(model) or next(colours) for model in order}
 
 
 def comparison(
     table: pd.DataFrame,
     title: str,
     reference: str | None = None,
-    colours: Mapping[str, str] | None = None,
+    colours: Names = None,
+    names: Names = None,
 ) -> Chart:
-    """Draw `Evaluation.table()`, or with `reference` the differences from `against(reference)`."""
+    """Draw a dot and an interval for each model and metric.
+
+    Args:
+        table: From `Evaluation.table()`, or from `Evaluation.against(reference)`.
+        title: The figure's title.
+        reference: The model that the differences are from, if they are differences.
+        colours: Each model's colour.
+        names: Readable names of the models.
+    """
     metrics = [name for name in table if f"{name}_low" in table]
-    colours = colours or _colours(table.index)
+    colours = colours or model_colours(table.index)
+    labels = model_labels([*table.index, reference or ""], names)
     alt = "A dot with a 95% interval for each model and metric."
-    size = (8.5, 1.5 + 0.36 * len(table))
+    size = (8.5, 1.6 + 0.34 * len(table))
     chart, panels = plots.figure(
         title, 1, len(metrics), size=size, alt=alt, sharey=True, squeeze=False
     )
+    rows, shades = range(len(table)), [colours[model] for model in table.index]
     for axes, metric in zip(panels[0], metrics, strict=True):
-        for y, (model, row) in enumerate(table.iterrows()):
-            ends = row[[f"{metric}_low", f"{metric}_high"]]
-            axes.plot(ends, [y, y], color=colours[model], linewidth=2.2)
-            axes.plot(row[metric], y, "o", color=colours[model])
+        axes.hlines(rows, table[f"{metric}_low"], table[f"{metric}_high"], shades, linewidth=2.2)
+        axes.scatter(table[metric], rows, color=shades, zorder=3)
         if reference:
-            axes.axvline(0, **plots.BASELINE)
-        axes.set_xlabel(_label(metric, f" minus that of {reference}" if reference else ""))
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    panels[0, 0].set_yticks(range(len(table)), table.index)
+            axes.axvline(0, label=labels[reference], **plots.BASELINE)
+        axes.set_xlabel(_label(metric, "Difference in " if reference else ""))
+        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    if reference:
+        chart.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside lower right")
+    panels[0, 0].set_yticks(rows, [labels[model] for model in table.index])
     panels[0, 0].set_ylim(len(table) - 0.5, -0.5)
     return chart
 
 
-def calibration(table: pd.DataFrame, title: str, colours: Mapping[str, str] | None = None) -> Chart:
-    """Draw `consumers.calibration`'s table, one panel per model."""
-    models = list(table["model"].unique())
-    colours, columns = colours or _colours(models), min(len(models), 5)
-    rows = -(-len(models) // columns)
+def calibration(
+    table: pd.DataFrame, title: str, colours: Names = None, names: Names = None
+) -> Chart:
+    """Draw observed against predicted rates, one panel per model.
+
+    Args:
+        table: From `consumers.calibration`.
+        title: The figure's title.
+        colours: Each model's colour.
+        names: Readable names of the models.
+    """
+    import seaborn as sns
+
+    labels = model_labels(table["model"].unique(), names)
+    colours, rows = colours or model_colours(labels), -(-len(labels) // 4)
+    columns = -(-len(labels) // rows)
     alt = "Observed against predicted rates; a calibrated model follows the diagonal."
-    size = (8.5, 1.1 + rows * min(3, 8.5 / columns))
-    chart, panels = plots.figure(
-        title, rows, columns, size=size, alt=alt, sharex=True, sharey=True, squeeze=False
-    )
-    for axes in panels.flat[len(models) :]:
+    size = (8.5, 0.9 + rows * min(3, 8 / columns))
+    chart, panels = plots.figure(title, rows, columns, size=size, alt=alt, squeeze=False)
+    for axes in panels.flat[len(labels) :]:
         axes.remove()
     top = 1.08 * table[["predicted", "observed"]].to_numpy().max()
-    for axes, model in zip(panels.flat, models, strict=False):
-        own = table[table["model"] == model]
+    for axes, (model, label) in zip(panels.flat, labels.items(), strict=False):
         axes.plot([0, top], [0, top], **plots.BASELINE)
-        axes.plot(own["predicted"], own["observed"], "o-", color=colours[model], markersize=4)
-        axes.set(title=model, xlim=(0, top), ylim=(0, top))
+        own = table[table["model"] == model]
+        sns.lineplot(own, x="predicted", y="observed", marker="o", color=colours[model], ax=axes)
+        axes.set_title(textwrap.fill(label, 76 // columns), fontsize=9.5)
+        axes.set(xlim=(0, top), ylim=(0, top), xlabel="", ylabel="")
+        axes.tick_params(labelsize=8.5)
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set(major_locator=MaxNLocator(3), major_formatter=PercentFormatter(1))
+            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+            axis.set_major_formatter(PercentFormatter(1, decimals=None if top < 0.04 else 0))
     chart.supxlabel("Predicted probability", fontsize="medium")
     chart.supylabel("Observed rate", fontsize="medium")
     return chart
 
 
-def learning_curve(table: pd.DataFrame, title: str) -> Chart:
-    """Draw `consumers.learning_curve`'s table."""
+def learning_curve(
+    table: pd.DataFrame, title: str, colours: Names = None, names: Names = None
+) -> Chart:
+    """Draw test metrics against the amount of training data.
+
+    Args:
+        table: From `consumers.learning_curve`.
+        title: The figure's title.
+        colours: Each model's colour.
+        names: Readable names of the models.
+    """
+    import seaborn as sns
+
     alt = "Test NLL and AUC of each model against the number of training examples."
-    chart, panels = plots.figure(title, 1, 2, size=(8.5, 3.6), alt=alt, sharex=True)
-    colours, sizes = _colours(table["model"]), np.unique(table["examples"])
+    chart, panels = plots.figure(title, 1, 2, size=(8.5, 4.2), alt=alt, sharex=True)
+    labels = model_labels(table["model"].unique(), names)
+    colours = colours or model_colours(labels)
+    palette = {label: colours[model] for model, label in labels.items()}
+    lines = {"x": "examples", "hue": table["model"].map(labels), "palette": palette, "marker": "o"}
     for axes, metric in zip(panels, ("nll", "auc"), strict=True):
-        for model, own in table.groupby("model", sort=False):
-            axes.plot(own["examples"], own[metric], "o-", color=colours[model], label=model)
+        sns.lineplot(table, y=metric, errorbar=None, ax=axes, **lines)
+        axes.get_legend().remove()
         plots.log_axis(axes)
         axes.minorticks_off()
-        axes.set(xlabel="Training examples", ylabel=_label(metric), xticks=sizes)
-    chart.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
+        axes.set(xlabel="Training examples", ylabel=_label(metric))
+        axes.set_xticks(np.unique(table["examples"]))
+    chart.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return chart
 
 
-def _label(metric: str, suffix: str = "") -> str:
-    better = "lower" if metric == "nll" else "higher"
-    return f"{METRIC_NAMES.get(metric, metric)}{suffix}\n({better} is better)"
-
-
-def _colours(models: Iterable[str]) -> dict[str, str]:
-    names = list(models)
-    return MODEL_COLOURS if set(names) <= set(MODEL_COLOURS) else plots.colours(names)
+def _label(metric: str, prefix: str = "") -> str:
+    better = "lower" if metric.endswith(ERRORS) else "higher"
+    text = prefix + METRIC_NAMES.get(metric, metric.replace("_", " "))
+    return f"{text[0].upper()}{text[1:]}\n({better} is better)"

@@ -12,8 +12,8 @@ from lib.plots import Chart
 
 
 def history(steps: pd.DataFrame, model: str, title: str) -> Chart:
-    """One example's rows of `consumers.follow`, read from top to bottom."""
-    alt = "Each row is a step: its actions, the probability after it and the ten cell states."
+    """Draw one example's `steps` from `consumers.follow`, in `model`'s colour, with a `title`."""
+    alt = "Each row is a step: its actions, the probability after it and the cell states."
     labels = [_describe(step) for _, step in steps.iterrows()]
     lines = 1 + max(label.count("\n") for label in labels)
     size = (8.5, 1.7 + max(8, len(steps) * lines) * 0.18)
@@ -25,13 +25,14 @@ def history(steps: pd.DataFrame, model: str, title: str) -> Chart:
     for moved, marker in ((change >= 0, ">"), (change < 0, "<")):
         line.plot(probability[moved], y[moved], marker, color=MODEL_COLOURS[model], mec="black")
     line.set_yticks(y, labels, fontsize=8.5)
-    line.set(xlabel="P(order) after the step", xlim=0)
+    line.set(xlabel="Chance of an order after the step", xlim=0)
     line.xaxis.set(
         major_locator=MaxNLocator(5, steps=[1, 2, 5, 10]), major_formatter=PercentFormatter(1)
     )
     states = np.tanh(steps.filter(like="cell_").to_numpy())
+    numbered = np.arange(0, states.shape[1], -(-states.shape[1] // 10))
     image = cells.imshow(states, aspect="auto", cmap="PuOr", vmin=-1, vmax=1)
-    cells.set(xlabel="LSTM cell", xticks=range(10), xticklabels=range(1, 11))
+    cells.set(xlabel="LSTM cell", xticks=numbered, xticklabels=numbered + 1)
     cells.tick_params(left=False, labelsize=8.5)
     cells.grid(False)
     chart.colorbar(image, label="Cell state (tanh)", ticks=[-1, 0, 1], aspect=35)
@@ -39,29 +40,44 @@ def history(steps: pd.DataFrame, model: str, title: str) -> Chart:
 
 
 def average_steps(by_event: pd.DataFrame, by_session: pd.DataFrame, title: str) -> Chart:
-    """Two tables from `consumers.average_steps`, for the 20 commonest actions."""
+    """Draw `consumers.average_steps` of the 20 commonest actions.
+
+    Args:
+        by_event: That table for the event RNN.
+        by_session: And for the session RNN.
+        title: The figure's title.
+    """
+    import seaborn as sns
+
     actions = by_event.index[by_event["steps"].rank(method="first", ascending=False) <= 20]
     alt = "A bar with a 95% interval for each action, for events and for sessions."
     size = (8.5, 2 + 0.27 * len(actions))
     chart, panels = plots.figure(title, 1, 2, size=size, alt=alt, sharey=True)
     tables = {
-        "event_rnn": (by_event, "the action"),
-        "session_rnn": (by_session, "a session with it"),
+        "event_rnn": (by_event, "Event RNN: the action"),
+        "session_rnn": (by_session, "Session RNN: a session with it"),
     }
     for axes, (model, (table, step)) in zip(panels, tables.items(), strict=True):
         points, y = 100 * table.reindex(actions), np.arange(len(actions))
-        axes.barh(y, points["change"], color=MODEL_COLOURS[model])
+        sns.barplot(
+            x=points["change"].to_numpy(float),
+            y=y,
+            orient="y",
+            color=MODEL_COLOURS[model],
+            saturation=1,
+            ax=axes,
+        )
         axes.hlines(y, points["low"], points["high"], color="black", linewidth=1)
         axes.axvline(0, **plots.BASELINE)
-        axes.set(title=f"{model}: {step}", xlabel="Change in P(order), percentage points")
-    panels[0].set_yticks(range(len(actions)), [_short(action) for action in actions])
-    panels[0].invert_yaxis()
+        axes.set(title=step, xlabel="Change in the chance, in points")
+    panels[0].set_yticks(range(len(actions)), [plots.shorten(action) for action in actions])
+    panels[0].set_ylim(max(len(actions), 1) - 0.5, -0.5)
     return chart
 
 
 def _describe(step: pd.Series) -> str:
     gap = "first" if pd.isna(step["gap"]) else f"+{_duration(step['gap'].total_seconds())}"
-    actions = ", ".join(map(_short, step["actions"]))
+    actions = ", ".join(map(plots.shorten, step["actions"]))
     if step["events"] == 1:
         return f"{actions}  ({gap})"
     listed = textwrap.fill(
@@ -74,7 +90,3 @@ def _duration(seconds: float) -> str:
     units = (("d", 86_400), ("h", 3600), ("min", 60))
     unit, size = next(((unit, size) for unit, size in units if seconds >= size), ("s", 1))
     return f"{seconds / size:.0f} {unit}"
-
-
-def _short(action: str) -> str:
-    return action if len(action) <= 36 else f"{action[:35]}…"

@@ -15,9 +15,16 @@ def shop_trial(
 ) -> tuple[pd.DataFrame, Examples]:
     """One row per consumer about their fourth visit, and the examples that open their fifth.
 
-    The columns say which actions the fourth visit held, count the `earlier` ones, and give its
-    hidden `intent`. `orders_next` is the example's label: an order within a week of the fifth
-    visit's start. `force` and `forbid` act on the fourth visit and keep the same consumers.
+    Args:
+        n_consumers: The size of the simulated shop.
+        seed: Of the simulation.
+        force: An action that everyone takes in the fourth visit. The consumers stay the same.
+        forbid: An action that nobody takes in it.
+
+    Returns:
+        A table and the examples. The columns say which actions the fourth visit held, count the
+        `earlier` ones, and give its hidden `intent`. `orders_next` is the example's label: an order
+        within a week of the fifth visit's start.
     """
     events = simulate_shop(
         n_consumers, DAYS, seed, force=force, forbid=forbid, visit=VISIT, truth=True
