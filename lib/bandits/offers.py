@@ -1,29 +1,18 @@
-"""A reader's own table of offers, and what to do with them tomorrow."""
-
-from dataclasses import replace
+"""A reader's own offers, added up in a way that keeps the comparison fair."""
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from lib.bandits.readout.names import ColumnName
+from lib.bandits.readout.reading import MAX_TESTS, add_up, read_results
+from lib.bandits.readout.within_days import USUAL_SPREAD, as_cells, day_effects, estimate_squares
 from lib.bandits.shrinkage import draw_rates
-from lib.bandits.world import MAX_EPISODES, MAX_OFFERS, World
+from lib.bandits.world import World
 from lib.errors import InputError, require_between, require_whole
-from lib.tables import Column, Source, read_table
+from lib.tables import Source
 
-MAX_ROWS = 1_000_000
-MAX_TESTS = 50_000
 OFFER_NAMES = ("arm", "variant", "variation", "creative", "headline", "ad", "offer_id", "item_id")
-_COLUMNS = {
-    "test": Column("id", aliases=("test_id", "experiment", "experiment_id")),
-    "offer": Column("id", aliases=(*OFFER_NAMES, "offer_name", "item")),
-    "impressions": Column(
-        "count", aliases=("impr.", "views", "shown", "visitors", "trials", "sends")
-    ),
-    "clicks": Column("count", aliases=("conversions", "successes", "rewards")),
-}
-
-ColumnName = str | int | None
 
 
 def read_offers(
@@ -31,11 +20,23 @@ def read_offers(
     offer: ColumnName = None,
     impressions: ColumnName = None,
     clicks: ColumnName = None,
+    revenue: ColumnName = None,
+    time: ColumnName = None,
+    test: ColumnName = None,
+    running_totals: bool | None = None,
 ) -> pd.DataFrame:
-    """Read offer, impressions and clicks. Rows of the same offer, such as days, are added up."""
-    offers = read_counts(source, offer=offer, impressions=impressions, clicks=clicks)
-    require_between("The number of offers in the table", len(offers), 2, MAX_OFFERS)
-    return offers
+    """Read a table of offers, and add up each one's rows.
+
+    `source`, `offer`, `impressions`, `clicks`, `revenue`, `time`, `test` and `running_totals` are
+    as in `read_results`.
+
+    Returns:
+        A row per offer, as `offer_totals` gives. Several tests are kept apart by `test`.
+    """
+    results = read_results(source, offer, impressions, clicks, revenue, time, test, running_totals)
+    if results["test"].nunique() == 1:
+        results = results.drop(columns="test")
+    return offer_totals(results)
 
 
 def read_tests(
@@ -44,81 +45,104 @@ def read_tests(
     offer: ColumnName = None,
     impressions: ColumnName = None,
     clicks: ColumnName = None,
+    revenue: ColumnName = None,
+    time: ColumnName = None,
+    running_totals: bool | None = None,
 ) -> pd.DataFrame:
-    """Read test, offer, impressions and clicks. `attrs["set_aside"]` counts unusable tests."""
-    rows = read_counts(source, test=test, offer=offer, impressions=impressions, clicks=clicks)
+    """Read an archive of tests, and add up each offer's rows.
+
+    `source`, `test`, `offer`, `impressions`, `clicks`, `revenue`, `time` and `running_totals` are
+    as in `read_results`.
+
+    Returns:
+        A row per test and offer, as `offer_totals` gives. `attrs["set_aside"]` counts the tests
+        that were left out for showing fewer than two offers.
+    """
+    results = read_results(source, offer, impressions, clicks, revenue, time, test, running_totals)
+    if "test" not in results.attrs["columns"]:
+        raise InputError("No column names the test. Set test_column to say which it is.")
+    rows = offer_totals(results)
     shown = rows[rows["impressions"] > 0]
-    sizes = shown.groupby("test")["offer"].transform("size")
-    tests = shown[sizes > 1].reset_index(drop=True)
+    tests = shown[shown.groupby("test")["offer"].transform("size") > 1].reset_index(drop=True)
     n_tests = tests["test"].nunique()
     require_between("The number of tests that show two offers or more", n_tests, 2, MAX_TESTS)
-    require_between("The number of offers in a test", int(sizes.max()), 2, MAX_OFFERS)
     tests.attrs["set_aside"] = rows["test"].nunique() - n_tests
     return tests
 
 
-def read_counts(source: Source, **given: ColumnName) -> pd.DataFrame:
-    wanted = {
-        key: replace(_COLUMNS[key], given=name, parameter=f"{key}_column")
-        for key, name in given.items()
-    }
-    rows = read_table(source, wanted, max_rows=MAX_ROWS)
-    keys = [key for key in ("test", "offer") if key in given]
-    for key in keys:
-        if rows[key].isna().any():
-            raise InputError(f"Data row {rows[key].isna().argmax() + 1:,} has no {key}: name it.")
-    if len(wrong := rows[rows["clicks"] > rows["impressions"]]):
-        first = wrong.iloc[0]
-        raise InputError(
-            f"Offer {first['offer']!r} has more clicks ({first['clicks']:,}) than impressions "
-            f"({first['impressions']:,}) in data row {wrong.index[0] + 1:,}. Check that the "
-            "columns are not swapped, and count at most one click per impression."
-        )
-    require_between(
-        "The sum of impressions", rows["impressions"].astype(float).sum(), 1, MAX_EPISODES
-    )
-    return rows.astype(dict.fromkeys(keys, str)).groupby(keys, sort=False, as_index=False).sum()
+def offer_totals(results: pd.DataFrame) -> pd.DataFrame:
+    """Add up the days of `results`, a table from `read_results`.
+
+    Returns:
+        A row per offer (and test) with `impressions`, `clicks`, and any `revenue` and `squares`.
+        If there were days, `day_factor` says how good this offer's were against the average, and
+        `overlap` what share of its evidence is left when offers are compared within days.
+    """
+    totals = add_up(results, ["test", "offer"])
+    if "day" in results:
+        cells, _ = as_cells(results)
+        if "revenue" in results and "squares" not in results:
+            totals["squares"] = cells.by_offer(estimate_squares(cells, cautious=False))
+        totals = totals.assign(**day_effects(cells))
+    totals.attrs = results.attrs
+    return totals
+
+
+def comparable_counts(offers: pd.DataFrame) -> pd.DataFrame:
+    """The counts of a plain, simultaneous test that would hold the same evidence as `offers`.
+
+    Revenue becomes clicks of one `value` for the whole test, chosen so that both the revenue per
+    impression and its variance stay as they are. Without revenue, `value` is 1.
+
+    Returns:
+        For each row of `offers`: `impressions`, `clicks` and `value`, after any `test` and `offer`.
+    """
+    clicks, value = offers["clicks"].astype(float), pd.Series(1.0, offers.index)
+    if "revenue" in offers:
+        revenue, test = offers["revenue"].clip(lower=0), offers.get("test", value)
+        assumed = (1 + USUAL_SPREAD**2) * revenue**2 / clicks.clip(lower=1)
+        sums = pd.DataFrame({"revenue": revenue, "squares": offers.get("squares", assumed)})
+        sums = sums.groupby(test).transform("sum")
+        value = (sums["squares"] / sums["revenue"]).where(sums["revenue"] > 0, 1.0)
+        clicks = clicks.where(sums["revenue"] == 0, revenue / value)
+    usable = offers.get("overlap", 1.0)
+    shown = offers["impressions"] * offers.get("day_factor", 1.0) * usable
+    named = offers[offers.columns.intersection(["test", "offer"])]
+    return named.assign(impressions=shown, clicks=np.minimum(clicks * usable, shown), value=value)
 
 
 def world_of(offers: pd.DataFrame, n_experiments: int = 1000, seed: int = 0) -> World:
-    """Give each experiment its own plausible true rates, and its own order of the offers."""
+    """A world in which each experiment has its own plausible rates and order of the offers.
+
+    Args:
+        offers: One test's table from `read_offers`. With revenue, clicks get a value, as in
+            `comparable_counts`.
+        n_experiments: How many rows of rates to draw.
+        seed: Fixes the draws.
+    """
     require_whole("n_experiments", n_experiments, 2, 10**9)
-    rates = draw_rates(offers["impressions"], offers["clicks"], int(n_experiments), generator(seed))
-    return World(rates, shuffle=True)
+    if "test" in offers and (n_tests := offers["test"].nunique()) > 1:
+        raise InputError(
+            f"The table holds {n_tests:,} tests, whose offers cannot be pooled. Keep the rows of "
+            "one, or read them all out with notebook 12."
+        )
+    counts = comparable_counts(offers)
+    rates = draw_rates(counts["impressions"], counts["clicks"], int(n_experiments), generator(seed))
+    return World(rates, counts["value"].to_numpy() if "revenue" in offers else None, shuffle=True)
 
 
 def weak_prior(impressions: ArrayLike, clicks: ArrayLike) -> np.ndarray:
-    """The (a, b) of a Beta prior at this overall click rate, as weighty as a single click."""
+    """The (a, b) of a Beta prior at the rate of `clicks` per `impressions`, weighing one click."""
     rate = np.add(clicks, 0.5) / np.add(impressions, 1)
     return np.stack([rate, 1 - rate], axis=-1) / np.minimum(rate, 1 - rate)[..., None]
 
 
-def tomorrow(offers: pd.DataFrame, reserve: float = 0.05, seed: int = 0) -> pd.DataFrame:
-    """Add each offer's shrunk rate, chance of being best, cost of stopping, and next share.
-
-    `expected_loss` is in clicks per impression if that offer alone runs from now on. `propensity`
-    follows the chance of being best, after a `reserve` of the traffic is split evenly.
-    """
-    require_between("reserve", reserve, 0, 1)
-    n_draws = min(200_000, 20_000_000 // len(offers))
-    rates = draw_rates(offers["impressions"], offers["clicks"], n_draws, generator(seed))
-    mean, p_best = rates.mean(axis=0), chance_of_being_best(rates)
-    low, high = np.quantile(rates[:20_000], [0.025, 0.975], axis=0)
-    return offers.assign(
-        observed=offers["clicks"] / offers["impressions"],
-        rate=mean,
-        low=low,
-        high=high,
-        p_best=p_best,
-        expected_loss=np.maximum(rates.max(axis=1).mean() - mean, 0),
-        propensity=(1 - reserve) * p_best + reserve / len(offers),
-    )
-
-
 def chance_of_being_best(rates: np.ndarray) -> np.ndarray:
+    """How often each offer is the highest in a row of drawn `rates`."""
     return np.bincount(rates.argmax(axis=1), minlength=rates.shape[1]) / len(rates)
 
 
 def generator(seed: int) -> np.random.Generator:
+    """Random draws from `seed`, apart from those of the simulator's experiments."""
     require_whole("seed", seed, 0, 2**64)
-    return np.random.default_rng([int(seed), 1])  # apart from the experiments' keys
+    return np.random.default_rng([int(seed), 1])

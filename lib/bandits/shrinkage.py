@@ -18,11 +18,17 @@ def draw_rates(
     n_draws: int,
     rng: np.random.Generator,
     test: np.ndarray | None = None,
+    borrow: bool = True,
 ) -> np.ndarray:
     """Posterior draws, a row each, where the rates of a test come from one Beta distribution.
 
-    Its level and spread are uncertain too. `test` numbers each offer's test from 0, and a test
-    then borrows from the others what spreads are usual.
+    Args:
+        impressions: How often each offer was shown.
+        clicks: How often each was clicked. Fractions are fine.
+        n_draws: How many rows to draw. The Beta's level and spread are drawn afresh for each.
+        rng: The source of the draws.
+        test: Each offer's test, numbered from 0. None is one test.
+        borrow: Whether a test learns from the others which spreads are usual.
     """
     shown, won = np.asarray(impressions, float), np.asarray(clicks, float)
     if n_draws * len(shown) > MAX_DRAWN:
@@ -32,7 +38,7 @@ def draw_rates(
     test = np.zeros(len(shown), int) if test is None else test
     fits = [_fit(shown, won, test, spread) for spread in SPREADS]
     log_evidence, weight, level_a, level_b = np.transpose(fits, (1, 2, 0))
-    chances = _spread_posterior(log_evidence).cumsum(axis=1)
+    chances = _spread_posterior(log_evidence, borrow).cumsum(axis=1)
     u, tests = rng.random((n_draws, len(chances))), np.arange(len(chances))
     picked = tests, sum((u > edge).astype(np.int8) for edge in chances.T[:-1])
     level = rng.beta(level_a[picked], level_b[picked]).clip(1e-12, 1 - 1e-12)
@@ -56,10 +62,10 @@ def _fit(
     return at_level + np.log(1 / level_a + 1 / level_b) / 2, weight, level_a, level_b  # Laplace
 
 
-def _spread_posterior(log_evidence: np.ndarray) -> np.ndarray:
+def _spread_posterior(log_evidence: np.ndarray, borrow: bool) -> np.ndarray:
     """A test's prior is the mean posterior of the other tests and of one vague stand-in."""
     posterior = softmax(log_evidence + np.log(_VAGUE), axis=1)
-    for _ in range(20):
+    for _ in range(20 if borrow else 0):
         prior = np.maximum(posterior.sum(axis=0) - posterior, 0) + _VAGUE
         posterior = softmax(log_evidence + np.log(prior), axis=1)
     return posterior

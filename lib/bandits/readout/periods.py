@@ -1,0 +1,89 @@
+"""Which day a row belongs to, and whether its counts are that day's or running totals."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from lib.errors import InputError
+from lib.tables.times import times
+
+MIN_RUNNING_PERIODS = 10
+_LAST_DAY_NUMBER = 20_000  # larger numbers are dates, as spreadsheets and clocks count them
+
+
+def day_numbers(written: pd.Series) -> tuple[np.ndarray, str]:
+    """A number for each `written` time, and whether they were "numbers", "dates" or "labels".
+
+    Dates count from 1, with the time of day as a fraction. Labels that are neither, and dates
+    that leave day and month open, count in the order in which they first appear.
+    """
+    names, codes = written.cat.categories.to_series(), written.cat.codes.to_numpy()
+    counted = names.str.replace(r"(?i)^(day|week|period|d|w)[ _]*", "", regex=True)
+    numbers = pd.to_numeric(counted, errors="coerce").to_numpy(float)
+    if (abs(numbers) < _LAST_DAY_NUMBER).all():
+        return numbers[codes], "numbers"
+    try:
+        moments = times(
+            pa.chunked_array([pa.array(names)]), "UTC", None, np.zeros(len(names), int), ""
+        )
+        if not moments.hasnans:
+            elapsed = (moments - moments.min().normalize()) / pd.Timedelta(days=1)
+            return 1 + elapsed.to_numpy()[codes], "dates"
+    except InputError:
+        pass
+    without_clock = names.str.replace(r"[ T,]*\d+:\d\d.*$", "", regex=True)
+    return 1.0 + pd.factorize(pd.factorize(without_clock)[0][codes])[0], "labels"
+
+
+def file_numbers(files: pd.Series) -> np.ndarray:
+    """Number the rows' `files` from 1, with day2 before day10."""
+    names = files.cat.categories
+    padded = names.map(lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
+    return 1.0 + padded.argsort().argsort()[files.cat.codes]
+
+
+def is_newest_first(results: pd.DataFrame) -> bool:
+    """Whether the impressions in `results` shrink from nearly every day to the next."""
+    steps = _series(results)["impressions"].diff()
+    return bool((steps < 0).sum() > 4 * (steps > 0).sum() and (steps < 0).sum() > steps.count() / 2)
+
+
+def are_running_totals(results: pd.DataFrame) -> bool:
+    """Whether `results` hold running totals. If they could be either, the user is asked."""
+    series = _series(results)
+    steps = series[["impressions", "clicks"]].diff().dropna()
+    rises, falls = (steps > 0).sum(), (steps < 0).sum()
+    if not rises["impressions"] or (4 * falls > rises).any():
+        return False
+    # A total grows by a smaller and smaller part of itself. Rising daily traffic need not.
+    size = series["impressions"].agg(["first", "median", "last", "size"])
+    size = size[size["size"] >= MIN_RUNNING_PERIODS]
+    early, late = (
+        (size["median"] + 1) / (size["first"] + 1),
+        (size["last"] + 1) / (size["median"] + 1),
+    )
+    steady = rises["impressions"] > len(steps) / 2 and (20 * falls <= rises).all()
+    if steady and (early >= late**2).mean() > 0.5:
+        return True
+    raise InputError(
+        "The counts rise from row to row, so they could be running totals or each day's own. "
+        "Set running_totals to True or False."
+    )
+
+
+def daily_counts(results: pd.DataFrame, amounts: list[str]) -> pd.DataFrame:
+    """Turn the running totals in the `amounts` columns of `results` into each day's own."""
+    keys = [results[key] for key in ("test", "offer") if key in results]
+    totals = results.sort_values("day", kind="stable")[amounts]
+    # A count that falls was corrected, and the later figure holds. Revenue may fall by refunds.
+    counts = [name for name in amounts if name != "revenue"]
+    totals[counts] = totals[::-1].groupby(keys)[counts].cummin()
+    return results.assign(**(totals - totals.groupby(keys).shift(fill_value=0)))
+
+
+def _series(results: pd.DataFrame) -> "pd.api.typing.DataFrameGroupBy":
+    keys = [key for key in ("test", "offer") if key in results]
+    reported = results[results["impressions"] > 0]
+    return reported.sort_values("day", kind="stable").groupby(keys)

@@ -1,0 +1,263 @@
+"""Read an experiment's results, whether a row is an offer, an offer's day or a visitor."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from lib.bandits.readout import names, periods
+from lib.bandits.readout.names import ColumnName, is_among
+from lib.bandits.world import MAX_EPISODES, MAX_OFFERS
+from lib.errors import InputError, require_between
+from lib.tables import Source, column_names, describe_set_aside, read_table
+from lib.tables.values import numbers
+
+MAX_ROWS = 20_000_000
+MAX_TESTS = 50_000
+AMOUNTS = ["impressions", "clicks", "revenue", "squares"]
+
+
+def read_results(
+    source: Source,
+    offer: ColumnName = None,
+    impressions: ColumnName = None,
+    clicks: ColumnName = None,
+    revenue: ColumnName = None,
+    time: ColumnName = None,
+    test: ColumnName = None,
+    running_totals: bool | None = None,
+) -> pd.DataFrame:
+    """Read the results of one test or many. A column that is not named is found by usual names.
+
+    Args:
+        source: A path, a glob or a DataFrame, with a row per offer, offer and day, or visitor.
+        offer: The column that names the offer.
+        impressions: The column of impressions, visitors or recipients. Without one, a row is a
+            visitor.
+        clicks: The column of clicks, conversions or orders.
+        revenue: The column of revenue; False judges by `clicks` even if there is one.
+        time: The column of dates or day numbers; False adds the days up.
+        test: The column that names the test; False reads all rows as one test.
+        running_totals: Whether counts add up from day to day. None tells from the counts, and
+            refuses where they leave it open.
+
+    Returns:
+        A row per `test` ("all" if none is named), `day` (if there are days) and `offer`, with that
+        day's `impressions`, `clicks` and any `revenue`. Visitors' revenue also gives `squares`,
+        the sum of its squares. `attrs["columns"]` and `attrs["notes"]` say how the file was read.
+    """
+    given = {"offer": offer, "impressions": impressions, "clicks": clicks}
+    given |= {"revenue": revenue, "time": time, "test": test}
+    columns = names.choose_columns(column_names(source, names.wanted_names(given)), given)
+    rows = read_table(
+        source, columns, max_rows=MAX_ROWS, identified_by=("time", "visitor"), origins=True
+    )
+    taken, notes = dict(rows.attrs["columns"]), [describe_set_aside(rows)]
+    rows.attrs = {}
+    rows = _tidy_amounts(rows, taken)
+    if test is None and is_among(taken.get("test"), names.GROUPS) and not _hold_rivals(rows):
+        rows = rows.drop(columns="test")
+    _require_names(rows, taken)
+    per_visitor = _is_per_visitor(rows, impressions is not None)
+    rows, kind = _with_days(rows, taken, per_visitor, time is not None)
+    rows = _visitors(rows, notes) if per_visitor else _latest_export(rows, notes)
+    results = add_up(rows, ["test", "day", "offer"])
+    if "day" in results and not per_visitor:
+        results = _each_days_own(results, kind, running_totals, notes)
+    results = _checked(results, notes)
+    used = {"time": "day" in results and kind != "files", "visitor": per_visitor, "metric": False}
+    kept = {key: name for key, name in taken.items() if used.get(key, key in results)}
+    if "test" not in results:
+        results.insert(0, "test", "all")
+    results.attrs = {"columns": kept, "notes": list(filter(None, notes))}
+    return results
+
+
+def add_up(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Sum the amounts of `rows` by those of the `keys` that it has, in order of appearance."""
+    keys = [key for key in keys if key in rows]
+    sums = rows.groupby(keys, sort=False)[[name for name in AMOUNTS if name in rows]].sum()
+    return sums.reset_index().astype({key: str for key in keys if key != "day"})
+
+
+def _tidy_amounts(rows: pd.DataFrame, taken: dict[str, str]) -> pd.DataFrame:
+    if "clicks" not in rows:
+        rows["clicks"] = (rows["revenue"] > 0).astype(float)
+    if rows["clicks"].dtype == "category":
+        rows["clicks"], rows["impressions"] = _both_counts(rows["clicks"], taken["clicks"])
+        taken["impressions"] = taken["clicks"]
+    if (negative := rows["clicks"] < 0).any():
+        raise InputError(f"Column {taken['clicks']!r} is below 0 in {_place(rows, negative)}.")
+    rows["clicks"] = rows["clicks"].fillna(0)
+    if "revenue" not in rows or not rows["revenue"].fillna(0).any():
+        return rows.drop(columns="revenue", errors="ignore")
+    keys = [rows[key] for key in ("test", "offer") if key in rows]
+    known = rows["revenue"].notna()
+    in_test = known.groupby(rows["test"]).transform("any") if "test" in rows else True
+    untracked = (rows["clicks"] > 0) & in_test & known.groupby(keys).transform("sum").eq(0)
+    if untracked.any() and not is_among(taken.get("clicks"), names.CLICKS):
+        raise InputError(
+            f"Offer {rows['offer'][untracked].iloc[0]!r} has conversions, but its revenue is "
+            "blank. Fill it in, or set revenue_column to False."
+        )
+    rows["revenue"] = rows["revenue"].fillna(0)
+    for averages, count in ((names.PER_IMPRESSION, "impressions"), (names.PER_CLICK, "clicks")):
+        if is_among(taken["revenue"], averages):
+            rows["revenue"] *= rows.get(count, 1)
+    return rows
+
+
+def _both_counts(fractions: pd.Series, name: str) -> list[np.ndarray]:
+    halves = fractions.astype("str").str.extract(r"^(.+?)\s*(?:/|\bof\b)\s*(.+)$")
+    if (other := halves[0].isna() & fractions.astype("str").str.contains(r"\d")).any():
+        raise InputError(
+            f"Column {name!r} holds {fractions[other].iloc[0]!r}, not two counts such as "
+            "'600 / 20,000'. Set impressions_column and clicks_column."
+        )
+    both = numbers(pa.chunked_array([pa.array(halves[0]), pa.array(halves[1])]), whole=True)
+    return np.split(np.nan_to_num(both), 2)
+
+
+def _hold_rivals(rows: pd.DataFrame) -> bool:
+    """Campaigns are separate tests, unless most of them hold just one of the offers."""
+    sizes = rows.groupby("test")["offer"].nunique()
+    return bool((sizes > 1).sum() >= max(len(sizes) / 2, 2))
+
+
+def _require_names(rows: pd.DataFrame, taken: dict[str, str]) -> None:
+    counted = (rows["clicks"] > 0) | (rows.get("impressions", 1) > 0)
+    for key in (key for key in ("test", "offer", "time") if key in rows):
+        if key != "offer" and rows[key].isna().all():
+            del rows[key]
+        elif (unnamed := rows[key].isna() & counted).any():
+            other = "" if key == "offer" else f", or set {key}_column to False"
+            raise InputError(f"{_place(rows, unnamed, 'Data')} has no {key}: name it{other}.")
+    rows.dropna(subset=rows.columns.intersection(["test", "offer", "time"]), inplace=True)
+    if "metric" in rows and (metrics := rows["metric"].dropna().unique()).size > 1:
+        raise InputError(
+            f"The rows count different things, such as {metrics[0]!r} and {metrics[1]!r}. Keep "
+            f"one, or set test_column to {taken['metric']!r} to read each on its own."
+        )
+
+
+def _is_per_visitor(rows: pd.DataFrame, impressions_given: bool) -> bool:
+    n_offers = rows["offer"].nunique()
+    if "visitor" in rows and rows["visitor"].nunique() <= n_offers:
+        del rows["visitor"]  # the account's owner, perhaps
+    if "impressions" in rows:
+        return "visitor" in rows and not impressions_given or rows["impressions"].eq(1).all()
+    if "visitor" in rows or (rows["clicks"].isin([0, 1]).all() and len(rows) > n_offers):
+        return True
+    raise InputError(
+        "No column gives the impressions or visitors, and the rows are not single visitors with "
+        "an outcome of 0 or 1. Set impressions_column."
+    )
+
+
+def _with_days(
+    rows: pd.DataFrame, taken: dict[str, str], per_visitor: bool, time_given: bool
+) -> tuple[pd.DataFrame, str]:
+    """Add `day`, and say what it came from. Without times, each file of a glob is a day."""
+    if "time" in rows:
+        day, kind = periods.day_numbers(rows["time"])
+    elif rows["source_file"].nunique() > 1:
+        day, kind = periods.file_numbers(rows["source_file"]), "files"
+    else:
+        return rows, ""
+    if per_visitor and not time_given and kind == "numbers" and taken["time"].lower() == "time":
+        return rows, ""  # seconds on the page, not a day
+    dated = rows.assign(day=day, test=rows.get("test", 0))
+    if per_visitor or (kind == "dates" and not _share_periods(dated)):
+        dated["day"] = np.floor(day)
+    one_each = dated.groupby(["test", "offer"])["day"].nunique().max() == 1
+    is_first_day = per_visitor or time_given or is_among(taken.get("time"), names.DAYS)
+    if kind == "files":
+        are_totals = one_each or not _share_periods(dated)
+    else:
+        is_first_day &= per_visitor or dated.groupby("test")["day"].nunique().max() == 1
+        are_totals = one_each and not is_first_day
+    return (rows, "") if are_totals else (rows.assign(day=dated["day"]), kind)
+
+
+def _share_periods(rows: pd.DataFrame) -> bool:
+    return bool((rows.groupby(["test", "day"])["offer"].nunique() > 1).mean() >= 0.5)
+
+
+def _visitors(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """A row per visitor and offer, on the day of the first visit: repeat visits are no news."""
+    notes.append("Each row is a visitor.")
+    rows = rows[rows["impressions"] > 0] if "impressions" in rows else rows
+    if "visitor" in rows:
+        own = np.where(rows["visitor"].isna(), -1 - np.arange(len(rows)), rows["visitor"].cat.codes)
+        rows = rows.assign(visitor=own)
+        keys = [key for key in ("test", "offer", "visitor") if key in rows]
+        if repeats := rows.duplicated(keys).sum():
+            merged = {"day": "min", "clicks": "max", "revenue": "sum"}
+            merged = {name: how for name, how in merged.items() if name in rows}
+            rows = rows.groupby(keys, sort=False).agg(merged).reset_index()
+            notes.append(f"{repeats:,} repeat visits count with the visitor's first.")
+    rows = rows.assign(impressions=1, clicks=rows["clicks"].clip(upper=1))
+    if "revenue" in rows:
+        rows["squares"] = rows["revenue"] ** 2
+    return rows.sort_values("offer", kind="stable")  # the file's order is that of chance
+
+
+def _latest_export(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Where exports overlap, a day's figures come from the last file that revised them."""
+    if "time" not in rows or rows["source_file"].nunique() == 1:
+        return rows
+    keys = [rows[key] for key in ("test", "time", "offer") if key in rows]
+    file = pd.Series(periods.file_numbers(rows["source_file"]), rows.index)
+    first_day = rows.get("day", file * 0).groupby(file).transform("min")
+    last_day = rows.get("day", file * 0).groupby(file).transform("max")
+    # Files that cover the very same days are parts of the audience, and add up.
+    span = last_day + first_day / (2 * last_day.abs().max() + 1)
+    outdated = span < span.groupby(keys).transform("max")
+    notes.append(f"A later export replaces {outdated.sum():,} rows." if outdated.any() else "")
+    return rows[~outdated]
+
+
+def _each_days_own(
+    results: pd.DataFrame, kind: str, running_totals: bool | None, notes: list[str]
+) -> pd.DataFrame:
+    if kind == "files":
+        notes.append("Each file counts as a day.")
+    if kind == "labels" and running_totals is not False and periods.is_newest_first(results):
+        results["day"] = results["day"].max() + 1 - results["day"]
+    if running_totals is None:
+        running_totals = periods.are_running_totals(results)
+    if not running_totals:
+        return results
+    notes.append("The counts are running totals.")
+    reported = results[results["impressions"] > 0].reset_index(drop=True)
+    return periods.daily_counts(reported, [name for name in AMOUNTS if name in results])
+
+
+def _checked(results: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    keys = [key for key in ("test", "offer") if key in results]
+    totals = results.groupby(keys)[["impressions", "clicks"]].transform("sum")
+    require_between(
+        "The sum of impressions", results["impressions"].astype(float).sum(), 1, MAX_EPISODES
+    )
+    if (unseen := (totals["impressions"] == 0) & (results["clicks"] > 0)).any():
+        results.loc[unseen, results.columns.intersection(AMOUNTS)] = 0
+        notes.append("Clicks on offers that have no impressions are left out.")
+    if (wrong := (totals["clicks"] > totals["impressions"]) & (totals["impressions"] > 0)).any():
+        shown, won = totals[wrong].iloc[0]
+        raise InputError(
+            f"Offer {results['offer'][wrong].iloc[0]!r} has more clicks ({won:,.12g}) than "
+            f"impressions ({shown:,.12g}). Check that the columns are not swapped, and count at "
+            "most one click per impression."
+        )
+    sizes = results["offer"].groupby(results.get("test", results.index * 0)).nunique()
+    require_between("The number of tests", len(sizes), 1, MAX_TESTS)
+    if sizes.max() < 2 and len(sizes) > 1:
+        raise InputError("No test has two offers. Check offer_column, or set test_column to False.")
+    require_between("The number of offers in a test", int(sizes.max()), 2, MAX_OFFERS)
+    whole = ["impressions"] if (results["clicks"] % 1).any() else ["impressions", "clicks"]
+    return results.astype(dict.fromkeys(whole, np.int64))
+
+
+def _place(rows: pd.DataFrame, marked: pd.Series, opening: str = "data") -> str:
+    first = rows[marked].iloc[0]
+    file = f" of {first['source_file']}" if rows["source_file"].nunique() > 1 else ""
+    return f"{opening} row {first['source_row'] + 1:,}{file}"

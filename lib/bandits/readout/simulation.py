@@ -1,0 +1,53 @@
+"""Invented experiments, where the truth is known."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from lib.errors import InputError, require_whole
+
+MAX_DRAWS = 50_000_000
+
+
+def simulate_results(
+    rates: ArrayLike,
+    n_tests: int = 1,
+    n_days: int = 30,
+    visitors: ArrayLike = 4000,
+    split: ArrayLike | None = None,
+    base: ArrayLike = 1,
+    order_sigma: float | None = None,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Daily results of repeated tests of offers A, B, …, in the form that `read_results` gives.
+
+    Args:
+        rates: Each offer's true conversion rate.
+        n_tests: How often the test is repeated.
+        n_days: The length of each.
+        visitors: A day's visitors to one test: a number, or one for each day.
+        split: The offers' shares: one row, or a row for each day. None is even.
+        base: What the day multiplies every rate by: a number, or one for each day.
+        order_sigma: With a number, orders bring log-normal revenue with this sigma and mean 50.
+        seed: Fixes the draws.
+    """
+    require_whole("seed", seed, 0, 2**64)
+    require_whole("n_days", n_days, 1, 10_000)
+    rng, rates = np.random.default_rng(seed), np.asarray(rates, float)
+    require_whole("n_tests", n_tests, 1, MAX_DRAWS // (n_days * len(rates)))
+    shares = np.broadcast_to(1.0 if split is None else split, (n_days, len(rates)))
+    traffic = np.broadcast_to(np.asarray(visitors, np.int64), (n_tests, n_days))
+    shown = rng.multinomial(traffic, shares / shares.sum(axis=1, keepdims=True))
+    clicks = rng.binomial(shown, np.reshape(base, (-1, 1)) * rates).ravel()
+    names = [chr(ord("A") + i % 26) + str(i // 26 or "") for i in range(len(rates))]
+    keys = {"test": map(str, range(1, n_tests + 1)), "day": range(1, n_days + 1), "offer": names}
+    rows = pd.MultiIndex.from_product([list(key) for key in keys.values()], names=list(keys))
+    results = rows.to_frame(index=False).assign(impressions=shown.ravel(), clicks=clicks)
+    results.attrs = {"columns": {}, "notes": []}
+    if order_sigma is None:
+        return results
+    if clicks.sum() > MAX_DRAWS:
+        raise InputError(f"That is over {MAX_DRAWS:,} orders. Simulate fewer tests or visitors.")
+    orders = 50 * rng.lognormal(-(order_sigma**2) / 2, order_sigma, clicks.sum())
+    revenue = np.bincount(np.repeat(np.arange(len(clicks)), clicks), orders, len(clicks))
+    return results.assign(revenue=revenue)

@@ -1,0 +1,207 @@
+"""Compare offers within days, so that none is credited with having run on the good ones."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+# An order's standard deviation over its mean, until the table shows it. A verdict has to hold
+# for very uneven orders; an estimate or a split is better off with ordinary ones.
+ORDER_SPREAD, USUAL_SPREAD = 3.0, 1.5
+_PER_CELL = ("offer", "period", "look", "shown", "clicks", "outcome", "known_squares")
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Results as arrays, with an entry per test, period and offer.
+
+    Attributes:
+        offer: The entry's offer, numbered through all tests.
+        period: Its period, numbered likewise. Periods may be shorter than a day.
+        look: Which of its test's days it belongs to, from 1; 0 in a table without days.
+        shown: Impressions.
+        clicks: Clicks or orders.
+        outcome: What offers are judged by: revenue where there is some, or else clicks.
+        known_squares: The sum of each impression's squared outcome; NaN where it is not known.
+        test_of: For each offer, the number of its test.
+        order_spread: An order's assumed standard deviation over its mean.
+    """
+
+    offer: np.ndarray
+    period: np.ndarray
+    look: np.ndarray
+    shown: np.ndarray
+    clicks: np.ndarray
+    outcome: np.ndarray
+    known_squares: np.ndarray
+    test_of: np.ndarray
+    order_spread: float
+
+    def where(self, kept: np.ndarray) -> "Cells":
+        """The entries marked in `kept`. Offers keep their numbers."""
+        return replace(self, **{name: getattr(self, name)[kept] for name in _PER_CELL})
+
+    def by_offer(self, values: np.ndarray) -> np.ndarray:
+        """Each offer's sum of `values`."""
+        return np.bincount(self.offer, values, len(self.test_of))
+
+    def by_test(self, values: np.ndarray) -> np.ndarray:
+        """Each test's sum of `values`."""
+        return np.bincount(self.test_of, self.by_offer(values))
+
+    def in_period(self, values: np.ndarray) -> np.ndarray:
+        """Beside each entry, the sum of `values` in its period."""
+        return np.bincount(self.period, values)[self.period]
+
+    @cached_property
+    def test(self) -> np.ndarray:
+        return self.test_of[self.offer]
+
+    @cached_property
+    def days(self) -> np.ndarray:
+        """How many days each test has run."""
+        days = np.zeros(self.test_of.max() + 1, int)
+        np.maximum.at(days, self.test, self.look)
+        return days
+
+    @cached_property
+    def squares(self) -> np.ndarray:
+        if (unknown := np.isnan(self.known_squares)).any():
+            return np.where(unknown, estimate_squares(self, cautious=True), self.known_squares)
+        return self.known_squares
+
+
+class Contrast(NamedTuple):
+    """Each offer against its test's reference offer, on the days when both ran."""
+
+    own: np.ndarray  # outcome per impression, summed over days with weights
+    other: np.ndarray  # the same for the reference
+    variance: np.ndarray  # of their difference, if the two are equal
+    newest: np.ndarray  # the part of own + other that the last day brought
+
+
+def as_cells(
+    results: pd.DataFrame, order_spread: float = ORDER_SPREAD
+) -> tuple[Cells, pd.DataFrame]:
+    """The `results` as arrays, and each offer's totals in the order of its number."""
+    tests = results["test"] if "test" in results else pd.Series("all", results.index, name="test")
+    days = results["day"] if "day" in results else pd.Series(0, results.index)
+    offers = results.groupby([tests, "offer"], sort=False)
+    totals = offers[results.columns.intersection(["impressions", "clicks", "revenue", "squares"])]
+    clicks = results["clicks"].to_numpy(float)
+    outcome, squares = clicks, clicks
+    if "revenue" in results:
+        sells = (results["revenue"] > 0).groupby(tests).transform("any")
+        outcome = np.where(sells, results["revenue"], clicks)
+        squares = np.where(sells, results.get("squares", np.nan), clicks)
+    table = totals.sum().reset_index()
+    cells = Cells(
+        offer=offers.ngroup().to_numpy(),
+        period=results.groupby([tests, days], sort=False).ngroup().to_numpy(),
+        look=np.floor(days).groupby(tests).rank("dense").to_numpy(int) * ("day" in results),
+        shown=results["impressions"].to_numpy(float),
+        clicks=clicks,
+        outcome=outcome,
+        known_squares=squares,
+        test_of=table["test"].factorize()[0],
+        order_spread=order_spread,
+    )
+    return cells, table
+
+
+def compare_within_days(cells: Cells, reference: np.ndarray) -> Contrast:
+    """Mantel and Haenszel's comparison of each offer in `cells` with its test's `reference`."""
+    is_reference = cells.offer == reference[cells.test]
+    own = ratio(np.array([cells.outcome, cells.squares]), cells.shown)  # mean and mean square
+    other = np.array([cells.in_period(moment * is_reference) for moment in own])
+    share = ratio(cells.shown, cells.shown + cells.in_period(cells.shown * is_reference))
+    weight = cells.shown * (1 - share)  # a day counts for as much as its smaller side allows
+
+    def variance(mix: np.ndarray) -> np.ndarray:
+        mean, square = (cells.by_offer(weight * moment) for moment in mix * own + (1 - mix) * other)
+        return square - ratio(mean**2, cells.by_offer(weight))
+
+    # With an uneven split, either side's spread alone can make a lucky streak look certain.
+    safer = np.maximum(variance(share), variance(1 - share)).clip(min=0)
+    newest = cells.by_offer(weight * (own[0] + other[0]) * (cells.look == cells.days[cells.test]))
+    return Contrast(
+        cells.by_offer(weight * own[0]), cells.by_offer(weight * other[0]), safer, newest
+    )
+
+
+def lift_interval(contrast: Contrast, bar: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The lifts within `bar` standard errors of a `contrast`. Offers that never met get all.
+
+    The ends are the ratios r with (own − r × other)² = bar² × r × variance, as in Wilson's
+    interval, so zero lies outside exactly when the difference clears the bar.
+    """
+    own, other = contrast.own.clip(min=0), contrast.other.clip(min=0)
+    slack = bar**2 * contrast.variance
+    root = own * other + slack / 2 + np.sqrt(slack * (own * other + slack / 4))
+    root = np.where(contrast.variance > 0, root, 0)
+    high = np.where(root * other > 0, ratio(root, other**2), np.inf)
+    return ratio(own**2, root) - 1, high - 1
+
+
+def fit_days(cells: Cells, size: np.ndarray, amount: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Fit `amount` ≈ `size` × a level for the day × a strength for the offer, in `cells`.
+
+    Returns:
+        What an offer of strength 1 would have got in each entry, and each offer's strength.
+    """
+    # The trace of an outcome keeps a day or an offer with none in the fit.
+    amount = np.where(size > 0, amount.clip(min=0), 0) + 1e-9 * size
+    per_day, per_offer = cells.in_period(amount), cells.by_offer(amount)
+    # Half an order keeps an offer that met no other from drifting.
+    anchor = ratio(cells.by_test(amount), 2 * cells.by_test(cells.clicks) + 1)[cells.test_of]
+    share = ratio(cells.by_offer(size), cells.by_test(size)[cells.test_of])
+    strength = np.ones(len(per_offer))
+    for _ in range(1000):
+        par = size * ratio(per_day, cells.in_period(size * strength[cells.offer]))
+        before, strength = strength, ratio(per_offer + anchor, cells.by_offer(par) + anchor)
+        strength = ratio(strength, np.bincount(cells.test_of, share * strength)[cells.test_of])
+        if np.allclose(strength, before, rtol=1e-5):
+            break
+    return size * ratio(per_day, cells.in_period(size * strength[cells.offer])), strength
+
+
+def day_effects(cells: Cells) -> dict[str, np.ndarray]:
+    """For each offer in `cells`: how good its days were, and how much of its evidence is usable."""
+    par, strength = fit_days(cells, cells.shown, cells.outcome)
+    usual = ratio(cells.by_test(par), cells.by_test(cells.shown))[cells.test_of]
+    expected = par * strength[cells.offer]
+    within = cells.by_offer(expected * (1 - ratio(expected, cells.in_period(expected))))
+    total = cells.by_offer(expected)
+    pooled = total * (1 - ratio(total, cells.by_test(expected)[cells.test_of]))
+    factor = ratio(cells.by_offer(par), cells.by_offer(cells.shown) * usual)
+    return {
+        "day_factor": np.where(factor > 0, factor, 1),
+        "overlap": ratio(within, pooled).clip(0, 1),
+    }
+
+
+def estimate_squares(cells: Cells, *, cautious: bool) -> np.ndarray:
+    """Sums of squared revenue in `cells`, from how far the offers' daily average orders stray.
+
+    A `cautious` estimate is too large while there are few days, much as Student's t is wide.
+    """
+    orders = np.where(cells.outcome != 0, cells.clicks.clip(min=1), cells.clicks)
+    average = ratio(cells.by_offer(abs(cells.outcome)), cells.by_offer(orders))[cells.offer]
+    par, strength = fit_days(cells, orders, cells.outcome)
+    surprise = ratio((cells.outcome - par * strength[cells.offer]) ** 2, orders * average**2)
+    sold = (orders > 0).astype(float)
+    fitted = ratio(sold, cells.in_period(sold)) + ratio(sold, cells.by_offer(sold)[cells.offer])
+    freedom = (cells.by_test(sold - fitted) + 1).clip(min=0)
+    seen = np.where(freedom > 0.5, cells.by_test(surprise), 0)
+    if cautious:
+        spread = (seen + cells.order_spread**2) / (freedom - 2).clip(min=1)
+    else:
+        spread = (seen + 4 * USUAL_SPREAD**2) / (freedom + 4)
+    return (1 + spread[cells.test]) * average**2 * orders
+
+
+def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """`top` over `bottom`, and 0 where there is nothing to divide by."""
+    return top / np.where(bottom == 0, np.inf, bottom)
