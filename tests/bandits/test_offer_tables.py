@@ -33,11 +33,11 @@ def running(days):
         "ad_id,impr.,clicks | Total,3000,70 | red,1000,30 | blue,2000,40",
         "ad,views,clicks | red,1,2 | red,999,28 | red,, | blue,2000,40",
         "variation,users,conversions | red,1000,30 | blue,2000,40",
-        "Variation,Unique Conversions,Total Conversions,Visitors | red,30,35,1000 | blue,40,44,2000",
+        "Variation,Unique Conversions,Conversions,Visitors | red,30,35,1000 | blue,40,44,2000",
         'Variation Name,Unique Conversions/Visitors | red,"30 / 1,000" | blue,"40 / 2,000"',
         "Title,Subject,Total Recipients,Successful Deliveries,Unique Clicks,Total Clicks"
         " | red,Hi,1010,1000,30,50 | blue,Ho,2020,2000,40,70",
-        "Campaign Name,Variant Name,Total Recipients,Unique Clicks | X,red,1000,30 | X,blue,2000,40",
+        "Campaign Name,Variant Name,Recipients,Unique Clicks | X,red,1000,30 | X,blue,2000,40",
         "Campaign name,Ad name,Reach,Impressions,Clicks (all),Link clicks,Reporting starts"
         " | X,red,900,1000,50,30,2031-05-01 | Y,blue,1500,2000,90,40,2031-05-01",
         "Campaign,# of Impressions,# of Website Clicks | red,1000,30 | blue,2000,40",

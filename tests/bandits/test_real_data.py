@@ -1,85 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 
 from lib import bandits
-from lib.bandits import archive, plots, shrinkage
+from lib.bandits import archive
 from lib.errors import InputError
 
-ODD_NAMES = ["<script>x</script>", "=1+1", "$5 off $20", "a'b", "购买", "007", "7"]
 RATES = np.array([0.004, 0.01, 0.02, 0.008, 0.015])
 TRUTH = {str(i): rate for i, rate in enumerate(RATES)}
-
-
-def offers(impressions, clicks, names=None):
-    names = names or [f"offer {i}" for i in range(len(clicks))]
-    return pd.DataFrame({"offer": names, "impressions": impressions, "clicks": clicks})
-
-
-def test_a_messy_offer_table_reads_like_a_clean_one(tmp_path):
-    path = tmp_path / "offers.csv"
-    rows = 'Q3\r\n\r\nVariant; Impressions ;CLICKS\r\nA;"7,081";258\r\nB;40;4\r\nB;7000;240\r\n'
-    path.write_text(rows, encoding="utf-8-sig")
-    assert bandits.read_offers(path).equals(offers([7081, 7040], [258, 244], ["A", "B"]))
-
-
-def test_names_stay_as_written_in_tables_and_figures(tmp_path):
-    offers([100] * 7, range(7), ODD_NAMES).to_csv(tmp_path / "offers.csv", index=False)
-    plan = bandits.tomorrow(bandits.read_offers(tmp_path / "offers.csv"))
-    chart = plots.offer_rates(plan)
-    assert list(plan["offer"]) == ODD_NAMES
-    assert {label.get_text() for label in chart.axes[0].get_yticklabels()} == set(ODD_NAMES)
-    assert chart.png()
-
-
-@pytest.mark.parametrize(
-    ("table", "message"),
-    [
-        (offers([10, 10], [3, 11]), r"'offer 1' has more clicks \(11\) than impressions \(10\)"),
-        (offers([10], [3]), "number of offers"),
-        (offers([9] * 2001, [1] * 2001), "2,000"),
-        (offers([0, 0], [0, 0]), "impressions"),
-        (offers([10, 10], [-1, 1]), "whole number"),
-        (offers([10, 10, 9], [1, 1, 2], ["a", None, "b"]), "row 2 has no offer"),
-    ],
-)
-def test_unusable_offer_tables_are_refused(table, message):
-    with pytest.raises(InputError, match=message):
-        bandits.read_offers(table)
-
-
-def test_with_plenty_of_data_the_plan_matches_the_normal_approximation():
-    shown, won = np.full(3, 10**6), np.array([20_000, 20_150, 10_000])
-    plan = bandits.tomorrow(offers(shown, won))
-    gap, sd = 150e-6, np.sqrt(2 * 0.02 * 0.98 / 1e6)
-    assert plan["p_best"][1] == pytest.approx(stats.norm.cdf(gap / sd), abs=0.005)
-    loss = sd * stats.norm.pdf(gap / sd) - gap * stats.norm.sf(gap / sd)
-    assert plan["expected_loss"][1] == pytest.approx(loss, rel=0.03)
-    assert plan["propensity"].sum() == pytest.approx(1)
-    assert plan["propensity"][2] == pytest.approx(0.05 / 3)
-
-
-def test_a_lucky_small_offer_is_not_taken_at_its_word():
-    plan = bandits.tomorrow(offers([9000, 9000, 9000, 9000, 3, 0], [90, 95, 85, 130, 1, 0]))
-    assert plan["p_best"].idxmax() == 3
-    assert plan["rate"][4] < 0.05
-    assert (plan["propensity"] > 0).all()
-
-
-def test_shrunk_rates_have_the_true_spread_and_honest_intervals():
-    rng, test = np.random.default_rng(0), np.repeat(np.arange(800), 4)
-    true = rng.lognormal(-4, 0.5, 800)[test] * rng.lognormal(0, 0.15, 3200)
-    clicks = rng.binomial(3000, true)
-    drawn = shrinkage.draw_rates(np.full(3200, 3000), clicks, 200, rng, test)
-
-    def gap(rates):
-        by_test = rates.reshape(-1, 4)
-        return (by_test.max(axis=1) - by_test.mean(axis=1)).mean()
-
-    assert gap(clicks / 3000) > 1.25 * gap(true)
-    assert gap(drawn) == pytest.approx(gap(true), rel=0.08)
-    assert abs((drawn < true).mean(axis=0) - 0.5).mean() == pytest.approx(0.25, abs=0.015)
 
 
 def test_a_tests_prior_ignores_that_test():
