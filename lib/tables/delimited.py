@@ -87,11 +87,17 @@ def open_delimited(path: Path, wanted: Set[str], limit: int) -> Sheet:
             LIMIT {n}""").columns
 
     def fetch(positions: Sequence[int], n: int) -> list[pa.ChunkedArray]:
+        if n <= SAMPLE_ROWS:
+            with _open(path, "rt", encoding=encoding) as file:
+                rows = list(islice(_even_rows(file, separator, start, len(header)), n))
+            return [
+                pa.chunked_array([[row[i] or None for row in rows]], "string") for i in positions
+            ]
         if encoding == "utf_8_sig" and separator != " " and not mixed_line_ends:
             with suppress(UnreadableError):
                 columns = scan(path, start, positions, n)
                 quotes_span_lines = quoted and n_lines > start + len(columns[0])
-                if n <= SAMPLE_ROWS or not quotes_span_lines:
+                if not quotes_span_lines:
                     return columns
         # DuckDB's lenient mode would drop rows after a stray quote without a word.
         with tempfile.TemporaryDirectory() as folder, _open(path, "rt", encoding=encoding) as file:

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence, Set
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -23,7 +23,7 @@ from lib.tables.columns import plain
 from lib.tables.delimited import MAX_GIGABYTES, open_delimited, survey
 from lib.tables.sheet import SAMPLE_ROWS, Sheet, UnreadableError, find_header, literal, query
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 BLANK_BYTES = 5  # a byte-order mark and a line end: a day without rows
 MAX_WORKBOOK_MEGABYTES, MAX_UNPACKED_WORKBOOK_MEGABYTES = 100, 1000
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

@@ -162,11 +162,7 @@ def _numbered(cells: pa.ChunkedArray, unit: str | None, name: str) -> tuple[np.n
         micros = _evaluate(cells, f"try_strptime({digits}, '%Y%m%d%H%M%S')")
         if 2 * np.count_nonzero(micros != NO_TIME) >= np.count_nonzero(number > 0):
             return micros, False
-    micros, size = np.full(len(number), NO_TIME), abs(number)
-    for least, most, step in ((0, 1e11, SECOND), (1e11, 1e14, 1000), (1e14, 1e17, 1)):
-        if (rows := (least <= size) & (size < most)).any():
-            micros[rows] = _scaled(number[rows], step)
-    micros[size >= 1e17] = _scaled(number[size >= 1e17] // 1000, 1)
+    micros = _from_epoch(number)
     # Six digits leave steps of 10,000 seconds, which no clock has.
     if rounded.any() and (
         _in_steps_of(micros[rounded], 100) or not (micros[rounded] % 10**12).any()
@@ -177,20 +173,33 @@ def _numbered(cells: pa.ChunkedArray, unit: str | None, name: str) -> tuple[np.n
     return micros, True
 
 
+def _from_epoch(number: np.ndarray) -> np.ndarray:
+    """Seconds, milliseconds, microseconds or nanoseconds, told apart by their size."""
+    micros = _scaled(number, 1)
+    for least, most, step in ((-1e11, 1e11, SECOND), (1e11, 1e14, 1000)):
+        rows = (least <= number) & (number < most)
+        micros[rows] = _scaled(number[rows], step)
+    micros[number >= 1e17] = _scaled(number[number >= 1e17] // 1000, 1)
+    return micros
+
+
 def _in_steps_of(micros: np.ndarray, seconds: int) -> bool:
     known = micros[micros != NO_TIME]
     return not (known % (seconds * SECOND)).any() and bool((known % (900 * SECOND)).any())
 
 
 def _scaled(number: np.ndarray, step: int, zero: int = 0) -> np.ndarray:
-    possible = abs(number) < (YEAR_9000 - YEAR_2000) / step
-    number = np.where(possible, number, 0)
-    steps = (
-        np.round(number.astype(float) * step)
-        if number.dtype.kind == "f"
-        else number.astype(np.int64) * step
-    )
-    return np.where(possible, steps.astype(np.int64) + zero, NO_TIME)
+    most = (YEAR_9000 - YEAR_2000) // step
+    impossible = ~((number > -most // 10) & (number < most))
+    with np.errstate(invalid="ignore", over="ignore"):
+        if number.dtype.kind == "f":
+            micros = np.round(number.astype(float) * step).astype(np.int64)
+        else:
+            micros = number.astype(np.int64)
+            micros *= step
+    micros += zero
+    micros[impossible] = NO_TIME
+    return micros
 
 
 def _tidy(cells: pa.ChunkedArray, timezone: str) -> pa.ChunkedArray:

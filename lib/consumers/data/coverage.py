@@ -1,15 +1,18 @@
 """Which time a log covers: where it properly begins, and which days its export lacks."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 HOUR, DAY = 3_600_000_000, 86_400_000_000
 BUSY = 10  # where this many consumers are expected, none comes once in 20,000 times
+Times = Any  # a Series, index or array of dates
 HOLIDAYS = ("12-25", "12-26", "01-01")
 
 
-def busy_from(times: ArrayLike) -> int:
+def busy_from(times: Times) -> int:
     """When the log of these `times` properly begins, in microseconds since 1970.
 
     Before that lies a trickle, if any: at most 5% of the rows, at under a twentieth of the pace.
@@ -28,7 +31,7 @@ def busy_from(times: ArrayLike) -> int:
     return int(micros[day >= starts[possible][likelihood[possible].argmax()]].min())
 
 
-def find_absent(times: ArrayLike, users: ArrayLike | None = None) -> np.ndarray:
+def find_absent(times: Times, users: ArrayLike | None = None) -> np.ndarray:
     """The spans that an export lacks: silences of a day or more where the log is busy.
 
     Regular closing days are not absent, and a sparse log has no absent days.
@@ -50,9 +53,9 @@ def find_absent(times: ArrayLike, users: ArrayLike | None = None) -> np.ndarray:
     rows = np.bincount(hour, minlength=24 * len(days)).reshape(-1, 24)
     is_open = rows.sum(axis=1) > 0.01 * _usual(rows.sum(axis=1))  # stragglers fill no day
     is_open[[0, -1]] = True
-    silent = np.zeros(rows.size, bool)
+    silent = np.zeros(rows.shape, bool)
     for start, end in _runs(((rows == 0) | ~is_open[:, None]).ravel()):
-        silent[start:end] = end - start >= 23 and start > 0 and end < rows.size
+        silent.flat[start:end] = end - start >= 23 and start > 0 and end < rows.size
     if not silent.any():
         return np.empty((0, 2), np.int64)
 
@@ -60,7 +63,6 @@ def find_absent(times: ArrayLike, users: ArrayLike | None = None) -> np.ndarray:
         visit = pd.Categorical(users).codes[proper].astype(np.int64) * len(days) + hour // 24
         hour = hour[~pd.Index(visit).duplicated()]
     visitors = np.bincount(hour, minlength=rows.size).reshape(-1, 24) * is_open[:, None]
-    silent = silent.reshape(-1, 24)
     missed = (_expected(visitors, days) * silent).sum(axis=1)
     closed = _closed(is_open, days)
     closed = closed | is_open & (np.roll(closed, 1) | np.roll(closed, -1))  # eves are short
@@ -88,7 +90,7 @@ def absent_share(spans: ArrayLike, start: ArrayLike, end: ArrayLike) -> np.ndarr
     return (lost / np.maximum(end - start, 1)).clip(0, 1)
 
 
-def describe_coverage(times: ArrayLike, absent: np.ndarray, start: int) -> list[str]:
+def describe_coverage(times: Times, absent: np.ndarray, start: int) -> list[str]:
     """Sentences on the `absent` spans among `times`, and on rows before the proper `start`."""
     times = pd.DatetimeIndex(times).as_unit("us")
 
@@ -111,7 +113,7 @@ def describe_coverage(times: ArrayLike, absent: np.ndarray, start: int) -> list[
     return notes
 
 
-def _clocks(times: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+def _clocks(times: Times) -> tuple[np.ndarray, np.ndarray]:
     """Microseconds since 1970, and the same by the local clock."""
     index = pd.DatetimeIndex(times).as_unit("us")
     return index.asi8, index.tz_localize(None).asi8

@@ -73,6 +73,7 @@ class Log:
         named = options.pop("attributes", ())
         absent, start = coverage.find_absent(times, user), coverage.busy_from(times)
         notes = (*options.pop("notes", ()), *coverage.describe_coverage(times, absent, start))
+        options = {"absent": absent, "busy_from": start, "notes": notes} | options
         return cls(
             users=user.categories,
             actions=tuple(map(str, action.categories)),
@@ -83,7 +84,7 @@ class Log:
             end=int(time.max()) + 1,
             timezone=str(times.tz or "UTC"),
             attributes={name: events[name].astype("category").array for name in named},
-            **{"absent": absent, "busy_from": start, "notes": notes} | options,
+            **options,
         )
 
     def __len__(self) -> int:
