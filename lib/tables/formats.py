@@ -144,7 +144,11 @@ def _frame(frame: pd.DataFrame, wanted: Set[str]) -> Sheet:
         if names.count(name) > 1:
             raise InputError(f"Several columns are called {name!r}. Rename one.")
         values = frame.iloc[:n, names.index(name)]
-        is_flat = values.dtype == object and name not in records
+        is_flat = (
+            values.dtype.kind == "O"
+            and name not in records
+            and values.dtype not in ("str", "category")
+        )
         array = pa.array(values.astype("str") if is_flat else values)
         return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
 
@@ -238,7 +242,7 @@ def _workbook(path: Path, wanted: Set[str], limit: int) -> list[Sheet]:
             shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
             pages = [book.get_sheet_by_name(name, load_merged_cells=False) for name in shown]
     except CalamineError as error:
-        raise UnreadableError(error) from None
+        raise UnreadableError(f"{error}. Open it in a spreadsheet and save it as CSV.") from None
 
     def opened(page: Any) -> Sheet | None:
         sample = [list(map(_cell_text, row)) for row in page.to_python(nrows=SAMPLE_ROWS)]

@@ -197,6 +197,7 @@ def _fetch(
         raise InputError(f"No column is known among: {', '.join(sheet.header[:30])}.")
     positions = sorted({i for at in found.values() for i in at})
     fetched = dict(zip(positions, sheet.fetch(positions, n), strict=True))
+    fetched = _without_headers(fetched, sheet) if sheet.separator else fetched
     cells = {key: fetched[at[0]] for key, at in found.items()}
     for key in (key for key, at in found.items() if len(at) == 2):
         date, clock = (values.as_text(fetched[i]).cast(pa.string()) for i in found[key])
@@ -206,6 +207,17 @@ def _fetch(
     if listed := [key for key in cells if columns[key].listed and nested.is_list(cells[key].type)]:
         return cells, nested.one_row_per_entry(cells, listed)
     return cells, np.arange(len(fetched[positions[0]]), dtype=np.int32)
+
+
+def _without_headers(fetched: dict[int, Any], sheet: Sheet) -> dict[int, Any]:
+    """Empty the rows that repeat the header, as in files that were joined end to end."""
+    again = pa.scalar(len(fetched) > 1)
+    for position, cells in fetched.items():
+        name = sheet.header[position]
+        again = pc.and_(again, pc.equal(cells, name).fill_null(False))
+        if name.isdecimal() or not pc.any(again).as_py():
+            return fetched
+    return {position: pc.if_else(again, None, cells) for position, cells in fetched.items()}
 
 
 def _blank_totals(

@@ -1,7 +1,7 @@
 """Which rows of a report are totals or subtotals, by their labels and by arithmetic."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -17,15 +17,19 @@ _TOTAL = (
 )
 _SCOPE = (
     "all|the|of|for|account|campaigns?|ads?|ad (?:groups?|sets?)|keywords?|results?|rows?|report"
-    "|filtered|removed|enabled|shown|but|search|display|video|shopping|performance max|demand gen"
+    "|filtered|removed|enabled|shown|but"
     "|experiments?|tests?|variants?|variations?|offers?|daily|day|week|month|period|overall"
     "|general|général|geral|generale|complessivo|konto|compte|cuenta|conta|kampagnen?|anzeigen"
 )
 _SURE = (
     "(?:grand|sub|sous)[ -]?tota(?:ls?|al|le)|gesamt(?:summe|ergebnis)|zwischensumme|teilergebnis"
     r"|eindtotaal|小计|小計|results from \d+ .*"
+    "|total(?::| -) (?:search|display|video|shopping|performance max|demand gen)"
 )
-_HINT = rf"(?i)(^|[^\pL])({_TOTAL}|{_SURE})([^\pL]|$)|^\W*(all|alle|tous|todos|combined)\b"
+_MEAN = "average|mean|durchschnitt|moyenne|promedio"
+_OPENING = f"all|alle|tous|todos|combined|{_MEAN}"
+_HINT = rf"(?i)(^|[^\pL])({_TOTAL}|{_SURE})([^\pL]|$)|^\W*({_OPENING})\b"
+_FOOTNOTE = r"(?i)^\s*([#*] |©|```|(rows|source|note):|copyright|end of)|(generated|exported) "
 _BLANK = r"^[\s\-–—]*$"
 _FIGURE = r"^([^\pL]|[TZ])*$"
 
@@ -43,7 +47,7 @@ def _strength(label: str) -> int:
     scoped = rf"(?:{_TOTAL})(?:[\s:(–-]+(?:{_SCOPE}))+|(?:(?:{_SCOPE}) )+(?:{_TOTAL})"
     if re.fullmatch(rf"(?:{_SURE})(?:\W.*)?|{scoped}", words):
         return SURE
-    if re.match(rf"(?:{_TOTAL})(?: ?:| [-–(])", words):
+    if re.match(rf"(?:{_TOTAL})(?: ?:| [-–(])|(?:{_MEAN})$", words):
         return HEADED
     return BARE if re.fullmatch(_TOTAL, words) else HINT
 
@@ -67,25 +71,21 @@ def find_totals(
     """
     names, figures, others = ([as_text(c) for c in part] for part in (names, figures, others))
     label, strength, found = _labels(figures, [*names, *others], len(amounts))
-    unnamed = np.zeros(len(amounts), bool)
-    for blank in (_is_blank(cells) for cells in names):
-        if blank[strength == 0].sum() <= (strength == 0).sum() / 2:
-            unnamed |= blank
-    amounts = _additive(amounts)
+    unnamed = _unnamed(names, strength > 0)
     found |= (strength == SURE) | (unnamed & (strength > 0))
-    suspects = (strength > 0) | unnamed
+    amounts = _additive(amounts)
     if not amounts.shape[1]:
         found[[0, -1]] |= strength[[0, -1]] >= BARE
         return _by_label(found, label)
+    if (empty := np.isnan(amounts).all(axis=1)).any():
+        for cells in (*names, *figures):
+            found[empty] |= matches(cells.filter(empty), _FOOTNOTE)
 
-    slack = np.where(strength >= BARE, 0.01, 0)[:, None] + 0.005 * (amounts % 1 > 0).any(axis=0)
-    covers = np.zeros(len(amounts), bool)
-    for sums in _group_sums(amounts, suspects, names, others) if (suspects & ~found).any() else ():
-        found |= suspects & _agree(amounts, sums, slack).all(axis=1)
-        covers |= (amounts >= 0.9 * sums).all(axis=1)
-    found |= covers & (strength == HEADED)
-    found |= _sum_their_neighbours(amounts, suspects, found)
-    found = _by_label(found, label)
+    suspects = (strength > 0) | unnamed
+    equals, covers = _against_groups(amounts, suspects & ~found, suspects, strength, names, others)
+    covers &= not may_be_means
+    found |= equals | (covers & (strength == HEADED))
+    found = _by_label(_sum_their_neighbours(amounts, suspects, found), label)
     if may_be_means:
         rest = np.nansum(amounts[~found], axis=0) - amounts
         found |= (strength >= BARE) & (_agree(amounts, rest, 0.001) & (amounts > 1)).any(axis=1)
@@ -100,7 +100,8 @@ def find_totals(
             f"Data row {row + 1:,} is called {label[row]!r} and is as large as the others "
             "together, but is not their sum. Delete it if it is a total, or else rename it."
         )
-    return found | _ends_that_sum_the_rest(amounts, found)
+    found |= _ends_that_sum_the_rest(amounts, found)
+    return _with_headings(amounts, found)
 
 
 def _labels(
@@ -124,6 +125,15 @@ def _labels(
         label[rows[stronger]] = texts.to_numpy()[codes[stronger]]
         strength[rows[stronger]] = own[stronger]
     return pd.Series(label).dropna(), strength, misplaced
+
+
+def _unnamed(names: Sequence[pa.ChunkedArray], labelled: np.ndarray) -> np.ndarray:
+    """Rows without a name that most rows have."""
+    unnamed = np.zeros(len(labelled), bool)
+    for blank in map(_is_blank, names):
+        if 2 * blank[~labelled].sum() <= (~labelled).sum():
+            unnamed |= blank
+    return unnamed
 
 
 def _is_blank(cells: pa.ChunkedArray) -> np.ndarray:
@@ -150,20 +160,35 @@ def _agree(amounts: np.ndarray, sums: np.ndarray, slack: np.ndarray | float) -> 
     return close | (np.isnan(amounts) & close.any(axis=-1, keepdims=True))
 
 
-def _group_sums(
+def _against_groups(
     amounts: np.ndarray,
+    open_cases: np.ndarray,
     suspects: np.ndarray,
+    strength: np.ndarray,
     names: Sequence[pa.ChunkedArray],
     others: Sequence[pa.ChunkedArray],
-) -> Iterator[np.ndarray]:
-    """For each row, the sums over the plain rows of the file, and of each group that it is in."""
-    plain = pd.DataFrame(np.where(suspects[:, None], 0, amounts)).assign(n=~suspects)
-    codes = [distinct(cells)[0] for cells in [*names, *others]]
-    shared = [c for c in codes if np.isin(c[suspects], c[~suspects]).any()]
-    all_names = [c for c in codes[: len(names)] if any(c is other for other in shared)]
-    for keys in filter(len, [[np.zeros(len(amounts))], *([c] for c in shared), all_names]):
-        sums = plain.groupby(keys).transform("sum").to_numpy(float)
-        yield np.where(sums[:, -1:] >= 2, sums[:, :-1], np.nan)
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which `open_cases` equal the sum of their file or group, and which reach 90% of it."""
+    equals, covers = np.zeros((2, len(amounts)), bool)
+    open_cases = open_cases & (amounts > 1).any(axis=1)
+    if not open_cases.any():
+        return equals, covers
+    plain = np.where(suspects[:, None], 0, np.nan_to_num(amounts))
+    table = pd.DataFrame(plain).assign(n_rows=plain.any(axis=1))
+    slack = np.where(strength >= BARE, 0.01, 0)[:, None] + 0.005 * (amounts % 1 > 0).any(axis=0)
+    fewest = np.where((strength >= BARE) & (amounts.shape[1] > 1), 1, 2)
+
+    codes = dict(enumerate(distinct(cells)[0] for cells in [*names, *others]))
+    shared = [i for i, code in codes.items() if np.isin(code[suspects], code[~suspects]).any()]
+    groupings = {(), *((i,) for i in shared), tuple(i for i in shared if i < len(names))}
+    for grouping in groupings:
+        keys = [codes[i] for i in grouping] or np.zeros(len(amounts))
+        sums = table.groupby(keys).transform("sum").to_numpy(float)
+        sums, n_rows = sums[:, :-1], sums[:, -1]
+        allowed = slack * (n_rows > 1)[:, None]
+        equals |= (n_rows >= fewest) & _agree(amounts, sums, allowed).all(axis=1)
+        covers |= (n_rows > 1) & (amounts >= 0.9 * sums).all(axis=1)
+    return equals & open_cases, covers & open_cases
 
 
 def _sum_their_neighbours(
@@ -182,7 +207,8 @@ def _sum_their_neighbours(
             target = running[at, main] - values[rows[at], main]
             first = np.searchsorted(running[:, main], target - 1e-6).clip(max=len(rows))
             agree = _agree(amounts[rows[at]], running[at] - running[first], slack).all(axis=1)
-            found[rows[at[agree & (at - first >= 2)]]] = True
+            n_filled = np.append(0, (values[rows, main] > 0).cumsum())
+            found[rows[at[agree & (n_filled[at] - n_filled[first] >= 2)]]] = True
         if found.sum() == before:
             break
     return found
@@ -198,3 +224,13 @@ def _ends_that_sum_the_rest(amounts: np.ndarray, found: np.ndarray) -> np.ndarra
             stands_out = (own > np.nan_to_num(rest).max(axis=0)).sum() > 1
             ends[end] = stands_out and _agree(own, np.nansum(rest, axis=0), 0).all()
     return ends
+
+
+def _with_headings(amounts: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """Where the rows add up to twice a total, some head the others, as in a pivot table."""
+    rest = np.nansum(amounts[~found], axis=0)
+    if _agree(2 * amounts[found], rest, 0).all(axis=1).any():
+        more = _sum_their_neighbours(amounts, ~found, found)
+        if np.allclose(2 * np.nansum(amounts[~more], axis=0), rest):
+            return more
+    return found

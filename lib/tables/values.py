@@ -72,6 +72,8 @@ def categories(codes: np.ndarray, names: pd.Series) -> pd.Categorical:
 def text(cells: pa.ChunkedArray, blank: str = "") -> pd.Categorical:
     """`cells` as exact text, so that 007 and 7 stay apart. Those that match `blank` are missing."""
     codes, names = distinct(cells)
+    if not (is_ascii := names.str.isascii()).all():
+        names[~is_ascii] = names[~is_ascii].str.normalize("NFC")  # macOS splits accents off
     if (guarded := names.str.startswith("'")).any():  # as `save_tables` writes formulas
         names[guarded] = names[guarded].str.replace(r"^'('*\s*[=+\-@])", r"\1", regex=True)
     return categories(codes, names.mask(names.str.fullmatch(blank)) if blank else names)
@@ -143,6 +145,8 @@ def numbers(
         return np.where(np.isinf(values), np.nan, values)
     codes, names = distinct(cells)
     bare = _number_text(names)
+    if not lenient:
+        _require_one_currency(names[(names != bare) & bare.notna() & names.str.contains(r"\d")])
     readings = {mark: _read_numbers(bare, mark) for mark in (",." if decimal == "," else ".,")}
     unread = {mark: reading.isna() & bare.notna() for mark, reading in readings.items()}
     fewest = min(bad.sum() for bad in unread.values())
@@ -188,6 +192,14 @@ def numbers_or_labels(cells: pa.ChunkedArray, decimal: str = "") -> np.ndarray |
     elif named.categories[bare.notna()].str.fullmatch(r"(?s).|[^A-Z]*|Male|Female").all():
         missing |= named.categories == "NA"  # no other level is written like it
     return named.remove_categories(named.categories[missing])
+
+
+def _require_one_currency(names: pd.Series) -> None:
+    signs = [sign for sign in "$€£¥₹" if names.str.contains(sign, regex=False).any()]
+    codes = names.str.replace(r"[^A-Z]", "", regex=True).unique()
+    for found in (signs, [code for code in codes if len(code) == 3]):
+        if len(found) > 1:
+            raise InputError(f"it has several currencies: {', '.join(found)}. Convert them to one.")
 
 
 def _number_text(names: pd.Series) -> pd.Series:

@@ -122,6 +122,21 @@ def test_a_named_price_is_still_per_unit():
 def test_several_currencies_are_refused():
     with pytest.raises(InputError, match="several currencies: JPY, USD"):
         ledger("user,date,total,currency\na,2024-03-01,9,USD\nb,2024-03-01,900,JPY")
+    with pytest.raises(InputError, match="several currencies: €, £"):
+        ledger("user,date,total\na,2024-03-01,€9\nb,2024-03-01,£9")
+
+
+def test_only_whole_cancellations_void_an_order():
+    statuses = ["Buyer cancelled", "PAYMENT_FAILED", "not cancelled", "Partially refunded", "avoid"]
+    rows = [f"a,2024-03-0{day},{status},1" for day, status in enumerate(statuses, 1)]
+    assert [day for day, *_ in ledger("\n".join(["user,date,status,total", *rows]))] == [3, 4, 5]
+
+
+def test_a_column_that_only_sounds_like_actions_can_be_left_out():
+    text = "user,date,event,amount,price\na,2024-03-01,Jazz night,2,30"
+    with pytest.raises(InputError, match="action_column to False"):
+        ledger(text)
+    assert ledger(text, action_column=False) == [(1, True, 60)]
 
 
 def test_a_later_export_updates_an_orders_status(tmp_path):

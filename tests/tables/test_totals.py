@@ -45,6 +45,7 @@ def test_a_total_goes_wherever_it_stands(tmp_path, place, total):
         "on,Total,3000,55",
         "on,Total,2000,40",
         "on,Total Care,9000,300",
+        "on,Total Video,900,30",
         "on,Total: 20% off,1000,35",
         "on,All inclusive,5000,90",
         "on,green,3000,70",
@@ -105,3 +106,28 @@ def test_a_table_of_people_loses_its_total_and_nobody_else(tmp_path):
     assert list(read(tmp_path, people.to_csv(index=False) + total, columns)["age"]) == list(
         people["age"]
     )
+
+
+def test_a_pivot_tables_headings_and_mean_go(tmp_path):
+    fall = ",Fall,300,7\n,x,100,3\n,y,200,4\n,Grand Total,3300,77\n,Average,825,19.25\n"
+    assert list(read(tmp_path, f"{HEADER},Spring,3000,70\n{ROWS}{fall}")["ad"]) == [
+        "red",
+        "blue",
+        "x",
+        "y",
+    ]
+
+
+def test_the_total_of_a_single_offer_goes(tmp_path):
+    assert len(read(tmp_path, HEADER + "on,red,1000,30\non,Total,1000,30\n")) == 1
+
+
+def test_no_visitor_is_taken_for_a_total(tmp_path):
+    rng = np.random.default_rng(0)
+    visitors = pd.DataFrame({"city": rng.integers(0, 400, 1000).astype(str)})
+    visitors["ad"] = rng.choice(["All inclusive", "Total", "red", ""], 1000, p=[0.2, 0.2, 0.5, 0.1])
+    visitors["clicks"] = 20 * rng.integers(0, 2, 1000)
+    found = read(
+        tmp_path, visitors.to_csv(index=False), {key: OFFERS[key] for key in ("ad", "clicks")}
+    )
+    assert found["ad"].count() == (visitors["ad"] != "").sum()

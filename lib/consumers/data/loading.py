@@ -39,7 +39,7 @@ def load_log(
         events: "simulated", "complete_journey", a path, a glob or a DataFrame.
         user_column: The consumers' column, by name or position. One with a usual name is found.
         time_column: Likewise for the times.
-        action_column: Likewise for the actions. Without such a column, every row is an order.
+        action_column: Likewise for the actions. Without one, or with False, every row is an order.
         order_action: The action to predict. By default, the one that means a purchase.
         item_column: Likewise for the items, which only `order_items` needs.
         order_items: If given, only orders of these items count.

@@ -31,11 +31,12 @@ _BROWSING = _words("""
 
 # Patterns for the whole of a cell, in lower case.
 VOID_STATUS = (
-    "(wc-|order |fully )?(cancel|void|refunded|returned|reversed|fail|declined|denied|rejected"
+    "(.*[ _-])?(cancel|void|refunded|returned|reversed|fail|declined|denied|rejected"
     "|expired|charge ?back|trash|(checkout-)?draft|unavailable|storn|erstattet|zurückerstattet"
     "|abgebrochen|fehlgeschlagen|annul|anula|rembours|reembols|rimbors|devuelto|devolvido"
     "|geannuleerd|terugbetaald|отмен|已取消|キャンセル).*"
 )
+PARTLY_OR_NOT = r".*(part|teil|(^|[ _-])(not|no|non|nicht)[ _-]).*"
 NOT_SET = r"0|0\.0+|false|no|n|f|nein|non|none|null|na|n/a|nan|nat|-+|0000-00-00.*"
 NO_ID = r"null|nan|nil|n/a|#n/a|<na>|\(not set\)|\(none\)|undefined|\\n|-|\?|(grand |sub)?total"
 SHARED_ID = (
@@ -163,19 +164,24 @@ _ALWAYS = _words("""
 
 
 def columns_of(**given: Name) -> dict[str, Column]:
-    """The columns that every reader takes, and those `given`: by name, or None to look for one."""
+    """The columns that every reader takes, and those `given`.
+
+    Each is given by name or position, as None to look for one, or as False to do without.
+    """
     columns = {key: _COLUMNS[key] for key in (*_ALWAYS, *given)}
     for key, name in given.items():
         parameter = f"{key.removeprefix('item_')}_column"
         columns[key] = replace(columns[key], given=name, parameter=parameter)
+        if name is False and not columns[key].required:
+            del columns[key]
     return columns
 
 
 def line_columns(**given: Name) -> dict[str, Column]:
     """As `columns_of` for the `given` names, with a row for each item of a nested list."""
     columns = columns_of(**given)
-    quantities = (*(columns["quantity"].prefer or ()), "items.quantity")
-    columns["quantity"] = replace(columns["quantity"], prefer=quantities, lenient=False)
-    for key in ("item_name", "category", "quantity"):
+    if quantity := columns.get("quantity"):
+        columns["quantity"] = replace(quantity, fallback=["items.quantity"], lenient=False)
+    for key in {"item_name", "category", "quantity"} & set(columns):
         columns[key] = replace(columns[key], listed=True)
     return columns

@@ -18,6 +18,8 @@ def read_orders(
     time_column: Name = None,
     amount_column: Name = None,
     *,
+    action_column: Name = None,
+    order_action: str | None = None,
     timezone: str = "UTC",
     time_format: str | None = None,
     first_day: str | None = None,
@@ -30,6 +32,8 @@ def read_orders(
         user_column: The consumers' column, by name or position. One with a usual name is found.
         time_column: Likewise for the times.
         amount_column: Likewise for the money, if there is any.
+        action_column: Likewise for actions, in a log that has more than orders.
+        order_action: The action that is an order, if its name is unusual.
         timezone: The shop's time zone.
         time_format: How times are written, where the data does not show it.
         first_day: The first date to keep, such as "2024-03-01".
@@ -48,13 +52,14 @@ def read_orders(
             user=user_column,
             time=time_column,
             amount=amount_column,
+            action=action_column,
             refund_date=None,
             currency=None,
         )
-        for key in ("quantity", "amount", "unit_price"):
+        for key in {"quantity", "amount", "unit_price"} & set(columns):
             columns[key] = replace(columns[key], lenient=False)
         rows, notes = reading.read_rows(source, columns, timezone, time_format, None, None), []
-        rows = _orders_and_refunds(rows)
+        rows = _orders_and_refunds(rows, reading.find_action(rows, order_action))
         if amount_column is None and "amount" in rows:
             _require_one_currency(rows)
     rows = reading.between(rows, first_day, last_day)
@@ -70,17 +75,14 @@ def read_orders(
 
 def note_coverage(rows: pd.DataFrame) -> None:
     """Put the `absent` spans and `busy_from` of `rows` in their `attrs`, with `notes` on both."""
-    absent, start = (
-        coverage.find_absent(rows["time"], rows["user"]),
-        coverage.busy_from(rows["time"]),
-    )
+    absent = coverage.find_absent(rows["time"], rows["user"])
+    start = coverage.busy_from(rows["time"])
     notes = coverage.describe_coverage(rows["time"], absent, start)
     # pandas cannot join tables that hold an array in their attrs.
     rows.attrs |= {"absent": absent.tolist(), "busy_from": start, "notes": notes}
 
 
-def _orders_and_refunds(rows: pd.DataFrame) -> pd.DataFrame:
-    order = reading.find_action(rows, None)
+def _orders_and_refunds(rows: pd.DataFrame, order: str) -> pd.DataFrame:
     kept = reading.is_one_of(rows, "action", (order, *names.REFUND_NAMES))
     rows = reading.set_aside(rows, ~kept, f"an action other than “{order}”")
     rows["is_order"] = (rows["action"] == order) & ~reading.is_return(rows)
@@ -95,7 +97,7 @@ def _orders_and_refunds(rows: pd.DataFrame) -> pd.DataFrame:
     if "order_id" in rows:  # the refund of an order that is left out goes too
         of_void = void.groupby([rows["user"], rows["order_id"]], dropna=False).transform("any")
         void |= of_void & ~rows["is_order"] & rows["order_id"].notna()
-    if (amount := _amounts(rows)) is not None and amount.any():
+    if (amount := _amounts(rows)).any():
         rows["amount"] = amount.where(rows["is_order"], -amount.abs())
     else:
         rows = rows.drop(columns="amount", errors="ignore")
@@ -107,41 +109,38 @@ def _orders_and_refunds(rows: pd.DataFrame) -> pd.DataFrame:
     return rows
 
 
-def _amounts(rows: pd.DataFrame) -> pd.Series | None:
-    """Each row's own share of the money, or None if the file has none."""
-    taken = rows.attrs["columns"]
-    by_price = None
-    if "unit_price" in rows and rows["unit_price"].notna().any():
-        # Amazon's item-price is a line's total already.
-        per_unit = "quantity" in rows and taken["unit_price"] != "item-price"
-        by_price = rows["unit_price"] * (rows["quantity"].fillna(1) if per_unit else 1)
-    if (
-        "amount" not in rows
-        or rows["amount"].isna().all()
-        or taken["amount"] == taken.get("unit_price")
-    ):
-        return None if by_price is None else by_price.fillna(0)
-    amount, name = rows["amount"], plain(taken["amount"])
-    if "refunded_amount" in rows:
-        amount = amount.fillna(rows["refunded_amount"].where(~rows["is_order"]))
-    is_per_line = (
-        "line" in name or by_price is not None and np.allclose(amount, by_price, atol=0.011)
-    )
-    names_an_order = "order" in name or "grand" in name
-    if not is_per_line and ("order_id" in rows or names_an_order):
-        amount = amount.mask(_repeats_its_order(rows, amount, names_an_order or "total" in name), 0)
-    return amount.fillna(0)
+def _amounts(rows: pd.DataFrame) -> pd.Series:
+    """Each row's own share of the money. It is 0 where the file has none."""
+    taken, blank = rows.attrs["columns"], pd.Series(np.nan, rows.index)
+    amount, price = rows.get("amount", blank), rows.get("unit_price", blank)
+    quantity = rows.get("quantity", blank).fillna(1)
+    if "quantity" not in rows and not (amount % 1).any() and (amount / price).median() < 0.5:
+        amount, quantity = blank, amount  # too small for money: an amount of goods
+    if taken.get("unit_price") == "item-price":  # in Amazon's reports, a line's total
+        quantity = 1
+    by_price = price * quantity
+    if amount.isna().all() or taken["amount"] == taken.get("unit_price"):
+        return by_price.fillna(0)
+    amount = amount.fillna(rows.get("refunded_amount", blank).where(~rows["is_order"]))
+    return amount.mask(_repeats_its_order(rows, amount, by_price), 0).fillna(0)
 
 
-def _repeats_its_order(rows: pd.DataFrame, amount: pd.Series, is_called_total: bool) -> pd.Series:
+def _repeats_its_order(rows: pd.DataFrame, amount: pd.Series, by_price: pd.Series) -> pd.Series:
     """Later lines that repeat their order's total, if the lines of every order agree on it."""
+    name, none = plain(rows.attrs["columns"]["amount"]), pd.Series(False, rows.index)
+    if "line" in name or np.allclose(amount, by_price, atol=0.011):
+        return none
+    is_of_order = "order" in name or "grand" in name or by_price.notna().any()
+    if "order_id" not in rows and not is_of_order:
+        return none
     lines = pd.DataFrame({"order": reading.order_numbers(rows), "amount": amount})
-    lines = lines[amount.notna() & (rows["order_id"].notna() if "order_id" in rows else True)]
+    lines = lines[amount.notna() & rows.get("order_id", amount).notna()]
     later = lines["order"].duplicated()
-    agree = (lines.duplicated() == later).all()
     # In a shop with a single price, the lines of an order agree as well.
-    is_total = agree and (is_called_total or lines["amount"][later].nunique() > 2)
-    return (later & is_total).reindex(rows.index, fill_value=False)
+    is_plausible = is_of_order or "total" in name or lines["amount"][later].nunique() > 1
+    if not is_plausible or (lines.duplicated() != later).any():
+        return none
+    return later.reindex(rows.index, fill_value=False)
 
 
 def _with_refund_rows(rows: pd.DataFrame) -> pd.DataFrame:

@@ -41,7 +41,8 @@ def read_events(
         source: A path, a glob or a DataFrame.
         user: The consumers' column, by name or position. One with a usual name is found.
         time: Likewise for the times.
-        action: Likewise for the actions. Without such a column, every row is an "order".
+        action: Likewise for the actions. Without such a column, or with False, every row is an
+            "order".
         item: A column of items to read too. Of a nested list, a purchase gives a row for each
             item, and any other event its first.
         attributes: Further columns to read.
@@ -173,12 +174,14 @@ def is_one_of(rows: pd.DataFrame, key: str, words: Sequence[str]) -> np.ndarray:
 def is_return(rows: pd.DataFrame) -> np.ndarray:
     """Which `rows` give money or goods back."""
     negative = [rows[key] < 0 for key in ("quantity", "amount", "unit_price") if key in rows]
-    return np.logical_or.reduce([is_one_of(rows, "row_type", names.REFUND_NAMES), *negative])
+    named = [is_one_of(rows, key, names.REFUND_NAMES) for key in ("row_type", "status")]
+    return np.logical_or.reduce([*named, *negative])
 
 
 def is_void(rows: pd.DataFrame) -> np.ndarray:
     """Which `rows` belong to an order that was cancelled, voided or refunded in full."""
-    marks = [_matches(rows[key].array, names.VOID_STATUS) for key in _STATUSES if key in rows]
+    statuses = [rows[key].array for key in _STATUSES if key in rows]
+    marks = [_matches(s, names.VOID_STATUS) & ~_matches(s, names.PARTLY_OR_NOT) for s in statuses]
     if "cancellation" in rows:
         cells = rows["cancellation"].array
         marks.append(cells.notna() & ~_matches(cells, names.NOT_SET))
@@ -281,7 +284,8 @@ def find_action(events: pd.DataFrame, name: str | None) -> str:
         raise InputError("order_action needs a column of actions. Name it in action_column.")
     raise InputError(
         f"The log has no orders: no action is called {name or ORDER!r}. "
-        f"Set order_action to the action to predict. {suggest(name or '', actions)}"
+        "Set order_action to the action to predict, or action_column to False if every row is an "
+        f"order. {suggest(name or '', actions)}"
     )
 
 
