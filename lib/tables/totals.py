@@ -81,7 +81,9 @@ def find_totals(
         for cells in (*names, *figures):
             found[empty] |= matches(cells.filter(empty), _FOOTNOTE)
 
-    suspects = (strength > 0) | unnamed
+    # One number may equal a few others by chance, so without a label it must sum the whole file.
+    sums_all = _agree(2 * amounts, np.nansum(amounts, axis=0), 0).all(axis=1)
+    suspects = (strength > 0) | (unnamed & (sums_all | ((amounts > 1).sum(axis=1) > 1)))
     equals, covers = _against_groups(amounts, suspects & ~found, suspects, strength, names, others)
     covers &= not may_be_means
     found |= equals | (covers & (strength == HEADED))

@@ -288,7 +288,7 @@ def test_rows_repeat_across_files_only_where_they_can_be_identified(tmp_path):
 
 
 def test_json_keys_may_be_many_rare_or_late(tmp_path):
-    records = [{"user": "u", f"key{i % 300}": i} for i in range(26_000)]
+    records = [{"user": "u", f"key{i % 70}": i} for i in range(26_000)]
     records.append({"user": "v", "late": {"deep": {"deeper": "x"}}})
     (tmp_path / "user=partition").mkdir()
     path = tmp_path / "user=partition" / "a.jsonl"

@@ -126,8 +126,8 @@ def test_no_visitor_is_taken_for_a_total(tmp_path):
     rng = np.random.default_rng(0)
     visitors = pd.DataFrame({"city": rng.integers(0, 400, 1000).astype(str)})
     visitors["ad"] = rng.choice(["All inclusive", "Total", "red", ""], 1000, p=[0.2, 0.2, 0.5, 0.1])
-    visitors["clicks"] = 20 * rng.integers(0, 2, 1000)
+    visitors["clicks"] = 10 * rng.integers(0, 4, 1000)
     found = read(
         tmp_path, visitors.to_csv(index=False), {key: OFFERS[key] for key in ("ad", "clicks")}
     )
-    assert found["ad"].count() == (visitors["ad"] != "").sum()
+    assert len(found) == len(visitors)

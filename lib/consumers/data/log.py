@@ -72,8 +72,8 @@ class Log:
             return cls.from_events(events.iloc[np.lexsort((time, codes))], order, **options)
         named = options.pop("attributes", ())
         absent, start = coverage.find_absent(times, user), coverage.busy_from(times)
+        absent, start = options.pop("absent", absent), options.pop("busy_from", start)
         notes = (*options.pop("notes", ()), *coverage.describe_coverage(times, absent, start))
-        options = {"absent": absent, "busy_from": start, "notes": notes} | options
         return cls(
             users=user.categories,
             actions=tuple(map(str, action.categories)),
@@ -84,6 +84,9 @@ class Log:
             end=int(time.max()) + 1,
             timezone=str(times.tz or "UTC"),
             attributes={name: events[name].astype("category").array for name in named},
+            notes=notes,
+            absent=absent,
+            busy_from=start,
             **options,
         )
 
