@@ -1,5 +1,6 @@
 """What ad, mailing and testing tools call their columns, and which of a file's columns to take."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from lib.errors import InputError
@@ -121,7 +122,7 @@ def is_among(name: str | None, names: list[str]) -> bool:
     return name is not None and _first(names, [name]) is not None
 
 
-def _first(names: list[str], header: list[str]) -> str | None:
+def _first(names: Sequence[str], header: list[str]) -> str | None:
     found = Column("text", prefer=names).candidates(names[0], header)
     return header[found[0]] if found else None
 

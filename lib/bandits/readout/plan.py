@@ -95,7 +95,8 @@ def _estimates(
     for size in np.unique(sizes):
         alike = by_test[sizes[by_test] == size].reshape(-1, size)
         blocks += np.array_split(alike, min(-(-alike.size * n_draws // DRAWS_AT_ONCE), len(alike)))
-    found = dict.fromkeys(("rate", "low", "high", "p_best", "expected_loss"), test * 0.0)
+    names = ("rate", "low", "high", "p_best", "expected_loss")
+    found = dict(zip(names, np.zeros((len(names), len(test))), strict=True))
     for block in progress(blocks, "Estimating rates"):
         rows, within = block.ravel(), np.indices(block.shape)[0].ravel()
         drawn = draw_rates(shown[rows], won[rows], n_draws, rng, within, borrow=False)

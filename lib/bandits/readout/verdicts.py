@@ -83,7 +83,7 @@ def decide(
     if planned_split is not None:
         verdicts["split_p"] = split_p_values(offers, planned_shares(offers, planned_split))
         broken = verdicts["split_p"] < SPLIT_ALARM
-        verdicts.loc[broken, "offer":"more_impressions"] = np.nan
+        verdicts.loc[broken, ["offer", "rival", "lift", "low", "high", "more_impressions"]] = np.nan
         verdicts.loc[broken, "decision"] = "check_split"
     return verdicts
 

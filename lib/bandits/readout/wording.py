@@ -79,7 +79,7 @@ def describe_plan(plan: pd.DataFrame, verdicts: pd.DataFrame, policy_name: str) 
             f"Tomorrow, give {_shares(own['offer'], own['propensity'])} of the traffic ({why})."
         )
         if row.decision == "continue" and own["propensity"].max() > 0.75:
-            sentence += " An even split would earn less on average, but reach a verdict sooner."
+            sentence += " That aims at earnings. For a verdict soon, split evenly instead."
         sentences.append(_opening(row.test, len(verdicts)) + sentence)
     return sentences
 
