@@ -218,7 +218,7 @@ def _score(
     metrics: Sequence[str],
 ) -> np.ndarray:
     """One run's metrics in one period, as resample × metric."""
-    found = {}
+    found: dict[str, np.ndarray] = {}
     if set(metrics) & set(RANKING):
         order = np.argsort(-predicted)
         ranked = predicted[order], actual[order] > 0, consumer[order]

@@ -74,8 +74,11 @@ class Network(pl.LightningModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         """AdamW, with no decay of the biases."""
-        weights = {"params": [p for p in self.parameters() if p.ndim > 1]}
-        biases = {"params": [p for p in self.parameters() if p.ndim <= 1], "weight_decay": 0}
+        weights: dict[str, Any] = {"params": [p for p in self.parameters() if p.ndim > 1]}
+        biases: dict[str, Any] = {
+            "params": [p for p in self.parameters() if p.ndim <= 1],
+            "weight_decay": 0,
+        }
         options: dict[str, Any] = {"weight_decay": self.weight_decay, "fused": True}
         return torch.optim.AdamW([weights, biases], self.learning_rate, **options)
 
