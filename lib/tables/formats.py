@@ -45,6 +45,7 @@ def open_sheets(
         if isinstance(source, pd.DataFrame):
             with blaming("The DataFrame"):
                 sheets = [replace(_frame(source, wanted), name="The DataFrame")]
+            require_within(len(source), limit)
         for path in [] if sheets else _find_files(source):
             with blaming(path.name):
                 if path.suffix.lower() == ".zip":
@@ -56,7 +57,6 @@ def open_sheets(
                 else:
                     sheets += _open(path, wanted, limit, join_sheets)
             require_within(sum(sheet.n_rows for sheet in sheets), limit)
-        require_within(sum(sheet.n_rows for sheet in sheets), limit)
         yield sheets
 
 
@@ -138,34 +138,28 @@ def _best(sheets: list[Sheet], wanted: Set[str], join: bool) -> list[Sheet]:
 def _frame(frame: pd.DataFrame, wanted: Set[str]) -> Sheet:
     hidden = [name for name in frame.index.names if name and name not in frame]
     frame = frame.reset_index(hidden) if hidden else frame
-    names = [str(name) for name in frame]
-
-    def column(name: str, n: int) -> pa.ChunkedArray:
-        if names.count(name) > 1:
-            raise InputError(f"Several columns are called {name!r}. Rename one.")
-        values = frame.iloc[:n, names.index(name)]
-        is_flat = (
-            values.dtype.kind == "O"
-            and name not in records
-            and values.dtype not in ("str", "category")
-        )
-        array = pa.array(values.astype("str") if is_flat else values)
-        return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+    columns: dict[str, pd.Series] = {}
+    for name, values in frame.items():  # a name that recurs is marked until the header is made
+        columns[f"{name}\0{len(columns)}" if str(name) in columns else str(name)] = values
 
     def holds_records(name: str) -> bool:
-        values = frame.iloc[:, names.index(name)]
-        is_named = any(w.startswith(plain(name) + ".") for w in wanted)
-        first = values.dropna().head(1) if is_named and values.dtype == object else ()
-        return any(map(pd.api.types.is_list_like, first))
+        is_wanted = any(other.startswith(plain(name) + ".") for other in wanted)
+        return is_wanted and any(map(pd.api.types.is_list_like, columns[name].dropna().head(1)))
+
+    def cells(name: str, n: int) -> pa.Array:
+        values = columns[name].iloc[:n]
+        is_mixed = values.dtype.kind == "O" and values.dtype not in ("str", "category")
+        return pa.array(values.astype("str") if is_mixed and name not in records else values)
 
     def read(paths: Sequence[nested.Path], n: int) -> pa.Table:
-        return pa.table({path[0]: column(path[0], n) for path in paths})
+        return pa.table({path[0]: cells(path[0], n) for path in paths})
 
-    records = set(filter(holds_records, names))
-    types = [
-        (name, column(name, len(frame)).type if name in records else pa.null()) for name in names
-    ]
-    return nested.open_nested(pa.schema(types), read, len(frame), wanted, len(frame))
+    records = set(filter(holds_records, columns))
+    types = {
+        name: cells(name, len(frame)).type if name in records else pa.null() for name in columns
+    }
+    sheet = nested.open_nested(pa.schema(types), read, len(frame), wanted, len(frame))
+    return replace(sheet, header=[name.partition("\0")[0] for name in sheet.header])
 
 
 def _parquet(path: Path, wanted: Set[str], limit: int) -> Sheet:

@@ -308,3 +308,10 @@ def test_a_long_file_is_refused_before_its_rows_are_read(tmp_path, monkeypatch):
     for source in [*tmp_path.iterdir(), frame]:
         with pytest.raises(InputError, match="limit of 1,000 rows"):
             read_table(source, OFFERS, max_rows=1000)
+
+
+def test_columns_of_one_name_are_told_apart_by_position():
+    frame = pd.DataFrame([["a", "b", "c"]], columns=["offer", "note", "note"])
+    assert read_table(frame, {"offer": Column("id"), "note": Column("id", 2)})["note"][0] == "c"
+    with pytest.raises(InputError, match="Several columns could be the note"):
+        read_table(frame, {"note": Column("id")})

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from lib.consumers.data import journey, names, reading, shop
+from lib.consumers.data import journey, names, purchases, reading, shop
 from lib.consumers.data.log import DAY, Log
 from lib.consumers.data.reading import find_action
 from lib.errors import InputError, suggest
@@ -100,7 +100,7 @@ def default_horizon(log: Log) -> float:
 
 def _any_order(events: pd.DataFrame, name: str | None) -> str:
     """A log to be scored may have no orders, or another of the usual names for them."""
-    for candidate in (name, None) if name and reading.means_purchase(name) else (name,):
+    for candidate in (name, None) if name and purchases.means_purchase(name) else (name,):
         with suppress(InputError):
             return find_action(events, candidate)
     return name or reading.ORDER

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from lib.consumers.data import coverage, journey, names, reading
+from lib.consumers.data import coverage, journey, names, purchases, reading
 from lib.consumers.data.names import Name
 from lib.errors import InputError
 from lib.tables import Source
@@ -83,9 +83,9 @@ def note_coverage(rows: pd.DataFrame) -> None:
 
 
 def _orders_and_refunds(rows: pd.DataFrame, order: str) -> pd.DataFrame:
-    kept = reading.is_one_of(rows, "action", (order, *names.REFUND_NAMES))
+    kept = purchases.is_one_of(rows, "action", (order, *names.REFUND_NAMES))
     rows = reading.set_aside(rows, ~kept, f"an action other than “{order}”")
-    rows["is_order"] = (rows["action"] == order) & ~reading.is_return(rows)
+    rows["is_order"] = (rows["action"] == order) & ~purchases.is_return(rows)
 
     # With a date, a refund is a later event, which must not change what was known before it.
     refunded_later = (
@@ -93,7 +93,7 @@ def _orders_and_refunds(rows: pd.DataFrame, order: str) -> pd.DataFrame:
         and "refunded_amount" in rows
         and (rows["refund_date"].notna() & (rows["refunded_amount"].abs() > 0))
     )
-    void = reading.is_void(rows) & rows["is_order"] & ~np.asarray(refunded_later)
+    void = purchases.is_void(rows) & rows["is_order"] & ~np.asarray(refunded_later)
     if "order_id" in rows:  # the refund of an order that is left out goes too
         of_void = void.groupby([rows["user"], rows["order_id"]], dropna=False).transform("any")
         void |= of_void & ~rows["is_order"] & rows["order_id"].notna()
@@ -133,7 +133,7 @@ def _repeats_its_order(rows: pd.DataFrame, amount: pd.Series, by_price: pd.Serie
     is_of_order = "order" in name or "grand" in name or by_price.notna().any()
     if "order_id" not in rows and not is_of_order:
         return none
-    lines = pd.DataFrame({"order": reading.order_numbers(rows), "amount": amount})
+    lines = pd.DataFrame({"order": purchases.order_numbers(rows), "amount": amount})
     lines = lines[amount.notna() & rows.get("order_id", amount).notna()]
     later = lines["order"].duplicated()
     # In a shop with a single price, the lines of an order agree as well.

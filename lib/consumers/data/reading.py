@@ -10,6 +10,14 @@ import pandas as pd
 from lib.consumers.data import journey, names
 from lib.consumers.data.coverage import DAY
 from lib.consumers.data.names import Name
+from lib.consumers.data.purchases import (
+    is_like,
+    is_one_of,
+    is_purchase,
+    is_return,
+    is_void,
+    means_purchase,
+)
 from lib.errors import InputError, suggest
 from lib.tables import Column, Source, describe_columns, describe_set_aside, read_table, values
 from lib.tables.columns import plain
@@ -17,7 +25,6 @@ from lib.tables.reading import MAX_ROWS, REPEATS, keep_rows, repeats
 
 ORDER = names.ORDER_NAMES[0]  # the action of every row in a file of orders alone
 POSSIBLE_DAYS = np.array(["1980-01-03", "2090-01-01"], "M8[D]").view(np.int64)
-_STATUSES = ("status", "payment_status", "line_status")
 _RECORD = ("user", "time", "action", "order_id", "event_id", "row_type")
 _LINE = ("item", "product", "quantity", "amount", "unit_price")
 
@@ -86,10 +93,9 @@ def read_rows(
     """
     is_path = isinstance(source, str | os.PathLike)
     if is_path and (not os.path.isfile(str(source)) or str(source).endswith(".zip")):
-        extra = names.TELLING_ROWS_APART
-        columns = columns | {
-            key: extra[key] for key in extra if key != "product" or "item" not in columns
-        }
+        columns = columns | names.TELLING_ROWS_APART
+        if "item" in columns:
+            del columns["product"]
     options: dict[str, Any] = {"timezone": timezone, "time_format": time_format}
     rows = read_table(source, columns, max_rows=max_rows, origins=True, is_log=True, **options)
     if "action" not in rows:
@@ -149,59 +155,6 @@ def name_of(source: Source) -> str:
 def day_range(times: pd.Series) -> str:
     """The first and last date of `times`, in words."""
     return f"from {times.min():%Y-%m-%d} to {times.max():%Y-%m-%d}"
-
-
-def is_purchase(rows: pd.DataFrame, order: str | None) -> np.ndarray:
-    """Which `rows` have the action `order`, or another that means a purchase."""
-    usual = filter(means_purchase, rows["action"].cat.categories)
-    return is_one_of(rows, "action", (*usual, order or ORDER))
-
-
-def means_purchase(action: str) -> bool:
-    """Whether `action` is a usual name for a purchase."""
-    return plain(action) in map(plain, (*names.ORDER_NAMES, *names.OTHER_ORDER_NAMES))
-
-
-def is_one_of(rows: pd.DataFrame, key: str, words: Sequence[str]) -> np.ndarray:
-    """Which `rows` have one of the `words` in the column `key`, if there is such a column."""
-    if key not in rows:
-        return np.zeros(len(rows), bool)
-    cells = rows[key].array
-    written = cells.categories.str.lower().str.replace(r"[\s_-]+", "", regex=True)
-    return np.append(written.isin(list(map(plain, words))), False)[cells.codes]
-
-
-def is_return(rows: pd.DataFrame) -> np.ndarray:
-    """Which `rows` give money or goods back."""
-    negative = [rows[key] < 0 for key in ("quantity", "amount", "unit_price") if key in rows]
-    named = [is_one_of(rows, key, names.REFUND_NAMES) for key in ("row_type", "status")]
-    return np.logical_or.reduce([*named, *negative])
-
-
-def is_void(rows: pd.DataFrame) -> np.ndarray:
-    """Which `rows` belong to an order that was cancelled, voided or refunded in full."""
-    statuses = [rows[key].array for key in _STATUSES if key in rows]
-    marks = [_matches(s, names.VOID_STATUS) & ~_matches(s, names.PARTLY_OR_NOT) for s in statuses]
-    if "cancellation" in rows:
-        cells = rows["cancellation"].array
-        marks.append(cells.notna() & ~_matches(cells, names.NOT_SET))
-    if "refund" in rows and rows["refund"].dropna().isin([0, 1]).all():
-        marks.append(rows["refund"] == 1)
-    if "refunded_amount" in rows and "amount" in rows:
-        marks.append((rows["refunded_amount"].abs() >= rows["amount"]) & (rows["amount"] > 0))
-    void = np.logical_or.reduce([np.zeros(len(rows), bool), *marks])
-    if "order_id" in rows and void.any():
-        # Shops write an order's status on its first line alone.
-        stated = rows[[key for key in (*_STATUSES[:2], "cancellation") if key in rows]].notna()
-        lines = pd.Series(void & stated.any(axis=1)).groupby(order_numbers(rows))
-        void |= lines.transform("any") & ~stated.any(axis=1) & rows["order_id"].notna()
-    return np.asarray(void)
-
-
-def order_numbers(rows: pd.DataFrame) -> np.ndarray:
-    """A number that the `rows` of one order share: they have one consumer, time and order id."""
-    keys = [key for key in ("user", "time", "order_id") if key in rows]
-    return rows.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
 
 
 def without_returns(rows: pd.DataFrame, order: str | None) -> pd.DataFrame:
@@ -289,12 +242,6 @@ def find_action(events: pd.DataFrame, name: str | None) -> str:
     )
 
 
-def _matches(cells: pd.Categorical, pattern: str) -> np.ndarray:
-    return np.append(cells.categories.str.fullmatch(f"(?:{pattern})", case=False), False)[
-        cells.codes
-    ]
-
-
 def _with_emails_in_lower_case(users: pd.Categorical) -> pd.Categorical:
     ids = pd.Series(users.categories)
     is_email = ids.str.contains("@", regex=False)
@@ -327,12 +274,12 @@ def _lacks_id(users: pd.Categorical) -> np.ndarray:
     """NA and None are somebody's id only where most ids are words."""
     are_codes = users.categories[:: len(users.categories) // 200 + 1].str.contains(r"[\d@]")
     words = "|na|none" if 2 * are_codes.sum() >= len(are_codes) else "|none"
-    return users.isna() | _matches(users, names.NO_ID + words)
+    return users.isna() | is_like(users, names.NO_ID + words)
 
 
 def _shares_id(users: pd.Categorical) -> np.ndarray:
     """Ids such as guest, and one that has far more rows than any consumer."""
-    shared = _matches(users, names.SHARED_ID)
+    shared = is_like(users, names.SHARED_ID)
     counts = np.bincount(users.codes[~shared], minlength=2)
     top, second = counts.argmax(), np.partition(counts, -2)[-2]
     if len(counts) >= 20:
