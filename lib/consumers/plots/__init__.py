@@ -15,5 +15,5 @@ from lib.consumers.plots.models import (
     model_colours,
     model_labels,
 )
-from lib.consumers.plots.scores import gains, score_spread
+from lib.consumers.plots.scores import buyer_levels, gains
 from lib.consumers.plots.steps import average_steps, history

@@ -1,41 +1,66 @@
-"""A campaign's figures: the gains chart and the spread of the scores."""
+"""A campaign's figures: the gains chart, and expected against actual buyers."""
 
-import numpy as np
 import pandas as pd
-from matplotlib.ticker import FuncFormatter, LogLocator, PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
 from lib import plots
-from lib.consumers.plots.models import MODEL_COLOURS
 from lib.plots import Chart
+
+RANKING_COLOURS = [plots.BLUE, plots.ORANGE, plots.GREEN, plots.PINK]
 
 
 def gains(table: pd.DataFrame, marked: float, title: str) -> Chart:
-    """Draw a backtest's gains, with the model's point at the `marked` share contacted."""
-    alt = "Share of buyers reached against share of consumers contacted, best scores first."
+    """Draw the share of buyers reached against the share of the list contacted.
+
+    Args:
+        table: A backtest's `gains`. Its first ranking is the model's, which gets a 95% band.
+        marked: The share contacted at which each ranking gets a dot.
+        title: The figure's title.
+    """
+    alt = "Share of returning buyers reached against share of consumers contacted, best first."
     chart, axes = plots.figure(title, alt=alt)
-    for ranking, own in table.groupby("ranking", sort=False):
-        colour = MODEL_COLOURS.get(str(ranking), "black")
-        axes.plot(own["contacted"], own["reached"], color=colour, label=ranking)
-        axes.fill_between(own["contacted"], own["low"], own["high"], color=colour, alpha=0.12, lw=0)
-    axes.plot([0, 1], [0, 1], label="at random", **plots.BASELINE)
-    point = table[table["contacted"] == marked].iloc[0]
-    axes.plot(marked, point["reached"], "o", color=MODEL_COLOURS[point["ranking"]])
-    axes.set(xlabel="Known consumers contacted", ylabel="Buyers reached (higher is better)")
+    rankings = table.groupby("ranking", sort=False)
+    for (ranking, own), colour in zip(rankings, RANKING_COLOURS, strict=False):
+        point = own[own["contacted"] == marked]
+        label = f"{ranking}: {point['reached'].item():.0%}"
+        axes.plot("contacted", "reached", data=own, color=colour, label=label)
+        axes.plot(marked, point["reached"], "o", color=colour)
+        if colour == RANKING_COLOURS[0]:
+            axes.fill_between("contacted", "low", "high", data=own, color=colour, alpha=0.15, lw=0)
+    axes.plot([0, 1], [0, 1], label=f"at random: {marked:.0%}", **plots.BASELINE)
+    axes.set(xlabel="Known consumers contacted", ylabel="Returning buyers reached")
     axes.set(xlim=(0, 1), ylim=(0, 1.02))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
-    axes.legend(loc="lower right")
+    axes.legend(loc="lower right", title=f"Reached in the top {marked:.0%}", alignment="left")
     return chart
 
 
-def score_spread(scores: pd.DataFrame, title: str) -> Chart:
-    chart, axes = plots.figure(title, size=(8.5, 3), alt="A histogram on a logarithmic axis.")
-    probability = scores["probability"].clip(lower=1e-6)
-    edges = np.geomspace(probability.min() / 2, min(1, probability.max() * 2), 50)
-    axes.hist(probability, edges, color=plots.GREY)
-    plots.log_axis(axes)
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if edges[-1] < 1000 * edges[0] else (1,)))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:g}%"))
-    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    axes.set(xlabel="Probability of an order (log scale)", ylabel="Consumers")
+def buyer_levels(
+    levels: pd.DataFrame, expected: float, likely: tuple[float, float], title: str
+) -> Chart:
+    """Draw expected and actual buyers in each backtest, and then the forecast.
+
+    Args:
+        levels: A backtest's `levels`. Rows without a date come from a saved model's own log.
+        expected: The buyers expected in the coming period.
+        likely: The low and high end of their range.
+        title: The figure's title.
+    """
+    alt = "Bars of actual buyers in past periods, dots for the expected, and the forecast's range."
+    chart, axes = plots.figure(title, size=(8.5, 3.2), alt=alt)
+    past = levels[::-1].reset_index(drop=True)
+    axes.bar(past.index, past["buyers"], 0.5, color="#D5D5D5", label="actual")
+    axes.plot(past["expected"], "o", color=plots.BLUE, label="expected")
+    reach = [[expected - likely[0]], [likely[1] - expected]]
+    axes.errorbar(len(past), expected, reach, fmt="o", capsize=5, label="forecast, 90% range")
+    labels = [
+        "the model's\nown log" if pd.isna(days) else f"from {days:.3g} days\nbefore the end"
+        for days in past["days_ago"]
+    ]
+    axes.set_xticks(range(len(past) + 1), [*labels, "the coming\nperiod"])
+    axes.set(ylabel="Returning buyers", ylim=(0, None), xlim=(-0.5, len(past) + 0.5))
+    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+    axes.grid(False, axis="x")
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
     return chart

@@ -1,6 +1,11 @@
 """Whom to contact: the chance that each known consumer orders soon, visit or no visit."""
 
-from lib.consumers.scores.backtesting import Backtest, backtest, gains
+from lib.consumers.models import Vocabulary
+from lib.consumers.scores.absent_days import close_holes, hidden_buyers
+from lib.consumers.scores.backtesting import ListCheck, backtest, gains, rolling_backtests
 from lib.consumers.scores.calendar import snapshot_split, snapshot_table, snapshots
-from lib.consumers.scores.saving import load, save
-from lib.consumers.scores.scorer import Scorer, fit, validate
+from lib.consumers.scores.rechecking import Rechecked, recheck
+from lib.consumers.scores.rules import RULES
+from lib.consumers.scores.saving import Saved, load, save
+from lib.consumers.scores.scorecard import Profile, Scorecard, profile, profile_features
+from lib.consumers.scores.scorer import MODEL_NAMES, Scorer, fit, validate

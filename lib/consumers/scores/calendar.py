@@ -6,55 +6,82 @@ import pandas as pd
 from lib.consumers.data.examples import Examples, examples_at
 from lib.consumers.data.log import DAY, Log
 from lib.consumers.data.splits import Split
+from lib.consumers.scores.absent_days import close_holes
 from lib.errors import InputError, require_between
 
-MOST_SNAPSHOTS = 12
+ENOUGH_EXAMPLES = 1_000_000
 MOST_CONSUMERS = 400_000  # to learn from; every consumer is scored
 
 
 def snapshots(log: Log, score_days: float, seed: int = 0) -> Examples:
-    """Snapshots whole days apart, counted back from the last one whose outcome is known."""
+    """Snapshots whole days apart, counted back from the last one whose outcome is known.
+
+    Args:
+        log: The shop's events. Its absent days are cut out first.
+        score_days: How far ahead of each snapshot an order counts.
+        seed: Draws the consumers, in a log that has too many to learn from them all.
+    """
     require_between("score_days", score_days, 0.25, 365)
-    horizon, start = round(score_days * DAY), log.time.min()
-    warm_up = min(horizon, DAY)
+    log, horizon = close_holes(log, score_days), round(score_days * DAY)
     last = log.end - horizon
-    room = last - horizon - start - warm_up
+    room = last - horizon - log.busy_from - min(horizon, DAY)
     if room < 0:
-        days = (log.end - start) / DAY
         raise InputError(
-            f"The log is too short for score_days = {score_days:g}. It covers {days:.1f} days, and "
-            "needs one such period to train on, one to test on and a day of history. "
+            f"The log is too short for score_days = {score_days:g}. It has {days_of(log):.1f} days "
+            "of data, and needs one such period to train on, one to test on and a day of history. "
             "Lower score_days or use a longer log."
         )
-    step = DAY * int(np.clip(np.ceil(room / DAY / (MOST_SNAPSHOTS - 2)), 1, 14))
-    earlier = last - horizon - step * np.arange(min(room // step + 1, MOST_SNAPSHOTS - 1))
-    between = last - step * np.arange(-(-horizon // step))
-    times = np.sort(np.concatenate([earlier, between[:MOST_SNAPSHOTS]]))
-
     users = np.flatnonzero(np.diff(log.starts))
     users = np.sort(np.random.default_rng(seed).permutation(users)[:MOST_CONSUMERS])
+    # Ten steps cross a short log. On a long one they go back only so far, and skip no order.
+    step = DAY * int(np.clip(np.ceil(room / DAY / 10), 1, min(np.ceil(score_days), 14)))
+    most = int(np.clip(ENOUGH_EXAMPLES // len(users), 11, 26))
+    earlier = last - horizon - step * np.arange(min(room // step + 1, most))
+    between = last - step * np.arange(-(-horizon // step))
+    times = np.sort(np.concatenate([earlier, between[:most]]))
     user, time = np.nonzero(log.time[log.starts[users], None] < times)
     return examples_at(log, users[user], times[time], score_days)
 
 
+def snapshot_at(log: Log, time: int, score_days: float) -> Examples:
+    """Everyone whom the `log` knew at one `time`, and who ordered within `score_days`."""
+    users = np.flatnonzero(np.diff(log.starts))
+    return examples_at(log, users[log.time[log.starts[users]] < time], time, score_days)
+
+
 def snapshot_split(examples: Examples) -> Split:
-    """The last snapshot to test on, and everything that was known on its date to train on."""
-    date = examples.time.max()
-    test = examples[examples.time == date]
-    if len(np.unique(test.label)) < 2:
+    """The last snapshot of the `examples` to test on, and all that was known then to train on."""
+    test = last_snapshot(examples)
+    return Split(examples.before(test.time[0]), test)
+
+
+def last_snapshot(examples: Examples) -> Examples:
+    """The latest of the `examples`, which must hold both buyers and others."""
+    test = examples[np.flatnonzero(examples.time == examples.time.max())]
+    if not can_be_ranked(test):
         raise InputError(
             f"Too few examples: {test.label.sum():,} of the {len(test):,} known consumers order in "
             "the test period, so no ranking can be checked. Change score_days or order_action."
         )
-    return Split(examples.before(date), test)
+    return test
 
 
 def snapshot_table(examples: Examples) -> pd.DataFrame:
-    """Per snapshot: its day in the log, its use, the known consumers and the buyers among them."""
+    """Per snapshot of the `examples`: its day in the log, its use, consumers and buyers."""
     labels = pd.Series(examples.label, dtype=int).groupby(examples.time)
     table = labels.agg(consumers="size", buyers="sum")
     time, last = table.index.to_numpy(), table.index[-1]
     known = time + round(examples.horizon_days * DAY) <= last
     use = np.select([known, time == last], ["training", "test"], "final fit only")
-    day = (time - examples.log.time.min()) / DAY
+    day = (time - examples.log.busy_from) / DAY
     return table.assign(day=day, use=use)[["day", "use", *table]].reset_index(drop=True)
+
+
+def can_be_ranked(snapshot: Examples) -> bool:
+    """Whether the `snapshot` holds both buyers and others."""
+    return bool(0 < snapshot.label.sum() < len(snapshot))
+
+
+def days_of(log: Log) -> float:
+    """The length of a `log` whose holes are closed, less any trickle of old rows."""
+    return (log.end - log.busy_from) / DAY

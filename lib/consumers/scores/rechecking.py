@@ -1,0 +1,97 @@
+"""A saved model on a new log: check it on the last period, and correct its level."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from lib.consumers.data.log import DAY, Log
+from lib.consumers.scores.absent_days import close_holes, shown_share
+from lib.consumers.scores.backtesting import ListCheck, backtest
+from lib.consumers.scores.calendar import can_be_ranked, days_of, snapshot_at
+from lib.consumers.scores.saving import Saved
+from lib.consumers.scores.scorer import LEAST_HISTORY, Scorer, shift_to
+from lib.errors import InputError
+
+LEAST_PERIODS = 1.5  # one to check on, and half of one as history
+
+
+class Rechecked(NamedTuple):
+    """A saved model after its check on a new log.
+
+    Attributes:
+        scorer: With its level corrected.
+        check: On the new log's last period, or the saved backtest where none could be made.
+        note: What was done, in words.
+    """
+
+    scorer: Scorer
+    check: ListCheck
+    note: str
+
+
+def recheck(saved: Saved, log: Log, share: float = 0.1) -> Rechecked:
+    """Backtest a saved model on a log's last period, and move its level by what it missed.
+
+    Args:
+        saved: From `load`.
+        log: The new log.
+        share: As in `backtest`.
+    """
+    scorer, log = saved.scorer, close_holes(log, saved.scorer.score_days)
+    days, period = days_of(log), scorer.score_days
+    if (log.end, days) == (scorer.learnt_until, scorer.history_days):
+        note = "This is the log that the model learnt from, so its backtest and level stand."
+        return Rechecked(scorer, saved.backtest, note)
+    if days < LEAST_PERIODS * period:
+        raise InputError(
+            f"The log is too short for this model: it has {days:.1f} days of history, and "
+            f"{LEAST_PERIODS * period:g} are needed to check it. Use a longer log."
+        )
+    if not log.is_one_of(log.order).any():
+        note = "This log has no orders, so the model is unchecked on it and keeps its level."
+        return Rechecked(scorer, saved.backtest, note)
+
+    test = snapshot_at(log, log.end - round(period * DAY), period)
+    log_odds, buyers = scorer.log_odds(test), int(test.label.sum())
+    shown = shown_share(test)
+    expected = expit(log_odds) @ shown
+    # A much shorter history explains a miss. Otherwise only the part beyond chance is corrected.
+    is_short = days < LEAST_HISTORY * (scorer.history_days or 0)
+    trusted = 1 if is_short else 1 - expected / max((buyers - expected) ** 2, expected)
+    shift = shift_to(expected + trusted * (buyers - expected), log_odds, shown) if trusted else 0.0
+    corrected = replace(scorer, shift=scorer.shift + shift, history_days=days)
+    if is_short or (trusted and scorer.history_days is None):
+        corrected = _carried_forward(corrected, log)
+
+    note = (
+        f"In this log's last {period:g} days the saved model expected {expected:,.0f} returning "
+        f"buyers, and there were {buyers:,}. "
+        + ("Its level is corrected for that." if trusted else "That is within chance.")
+    )
+    if is_short:
+        note += (
+            f" The log has {days:.0f} days, and the model learnt from {scorer.history_days:.0f}."
+        )
+    if test.time[0] < (scorer.learnt_until or -np.inf):
+        note += " Its training log covered some of these dates, which may flatter it."
+    if not can_be_ranked(test):
+        return Rechecked(corrected, saved.backtest, note)
+    check = backtest(scorer, test, share)
+    levels = pd.concat([check.levels, saved.backtest.levels.assign(days_ago=np.nan)])
+    return Rechecked(corrected, replace(check, levels=levels.reset_index(drop=True)), note)
+
+
+def _carried_forward(scorer: Scorer, log: Log) -> Scorer:
+    """The check saw one period less history than the list will, which matters on a short log.
+
+    So whoever can be scored on that much history is expected to buy as much with all of it.
+    """
+    period = scorer.score_days
+    recent = log.keep(np.flatnonzero(log.time >= log.busy_from + round(period * DAY)))
+    like_check, now = (snapshot_at(past, log.end, period) for past in (recent, log))
+    same_people = now[np.isin(now.user, like_check.user)]
+    shift = shift_to(scorer.predict_proba(like_check).sum(), scorer.log_odds(same_people))
+    return replace(scorer, shift=scorer.shift + shift)
