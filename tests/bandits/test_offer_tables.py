@@ -58,6 +58,8 @@ def test_exports_read_like_a_clean_table(write, text):
         ("offer,impressions,clicks | a,0,0 | b,0,0", "impressions"),
         ("offer,impressions,clicks | a,10,-1 | b,10,1", "below 0 in data row 1"),
         ("offer,impressions,clicks | a,10,1 | ,10,1 | b,9,2", "row 2 has no offer"),
+        ("offer,visitors,conversion | a,900,3.0% | b,900,3.6%", "holds rates"),
+        ("ad,impr.,results,result type | a,900,5,Leads | b,900,50,Clicks", "different things"),
         ("offer,clicks | a,30 | b,40", "impressions_column"),
         ("offer,visitors,revenue | a,30,5 | b,40,9", "clicks_column"),
         ("colour,visitors,clicks | a,30,5 | b,40,9", "offer_column"),
@@ -173,6 +175,15 @@ def test_overlapping_exports_count_each_day_once(write, tmp_path):
     write("day,ad,views,clicks | 1,red,600,20 | 1,blue,900,9 | 2,red,90,1 | 2,blue,99,2", "1.csv")
     write(
         "day,ad,views,clicks | 2,red,300,6 | 2,blue,800,20 | 3,red,100,4 | 3,blue,300,11", "2.csv"
+    )
+    assert totals(tmp_path / "*.csv") == RED_AND_BLUE
+
+
+def test_files_of_separate_audiences_add_up(write, tmp_path):
+    write("day,ad,views,clicks | 1,red,600,20 | 1,blue,900,9 | 2,red,90,1", "desk.csv")
+    write(
+        "day,ad,views,clicks | 1,red,300,6 | 1,blue,800,20 | 3,red,10,3 | 3,blue,300,11",
+        "phone.csv",
     )
     assert totals(tmp_path / "*.csv") == RED_AND_BLUE
 

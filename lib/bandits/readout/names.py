@@ -15,7 +15,9 @@ def _names(listed: str, prefixes: tuple[str, ...] = ("",)) -> list[str]:
 
 
 def _counts(listed: str) -> list[str]:
-    return _names(listed, ("unique ", "", "total ", "number of ", "# of ", "num ", "n "))
+    return _names(
+        listed, ("unique ", "", "total ", "number of ", "# of ", "num ", "n ", "cumulative ")
+    )
 
 
 # Each list is ranked: of several names in one file, the first wins.
@@ -54,7 +56,7 @@ PER_CLICK = _names("average order value, avg. order value, aov")
 REVENUES = [
     *_names("""revenue, conv. value, conversion value, purchases conversion value,
         website purchases conversion value, purchase value, purchase revenue, placed order value,
-        order value, order amount, sales amount, sales, gmv""", ("", "total ")),
+        order value, order amount, sales amount, sales, gmv""", ("", "total ", "cumulative ")),
     *PER_IMPRESSION,
     *PER_CLICK,
 ]  # fmt: skip
@@ -65,6 +67,7 @@ VISITORS = _names(
     "user id, visitor id, user pseudo id, customer id, anonymous id, uid, visitor, user"
 )
 METRICS = _names("metric, metric name, metric id, goal, goal name")
+RESULT_KINDS = _names("result indicator, result type")
 
 _USUAL = {
     "offer": Column("id", prefer=OFFERS, parameter="offer_column"),
@@ -90,6 +93,7 @@ def choose_columns(header: list[str], given: dict[str, ColumnName]) -> dict[str,
     A column serves one purpose only, and False leaves an optional one out.
     """
     unwanted = {key for key, name in given.items() if str(name).casefold() == "false"}
+    unwanted -= {"offer", "clicks"}
     named = {key: name for key, name in given.items() if name is not None and key not in unwanted}
     columns = {key: replace(_USUAL[key], given=name) for key, name in named.items()}
     taken = {key: header[column.find(key, header) or 0] for key, column in columns.items()}
@@ -106,13 +110,15 @@ def choose_columns(header: list[str], given: dict[str, ColumnName]) -> dict[str,
         if found := _first(_USUAL[key].prefer or [], free):
             taken[key] = found
             columns[key] = replace(_USUAL[key], prefer=[found], fallback=_USUAL[key].prefer or ())
+    if is_among(taken.get("clicks"), ["results"]) and (kind := _first(RESULT_KINDS, header)):
+        columns["metric"] = Column("text", kind)
     if fraction := _fraction(header, taken):
         columns.pop("impressions", None)
         columns["clicks"] = Column("text", fraction)
-    for key in ("offer", "clicks"):
-        if key not in columns and (
-            key == "offer" or "impressions" in columns or "revenue" not in columns
-        ):
+    # A visitor's revenue tells whether there was an order. Totals of revenue do not.
+    needs_clicks = "impressions" in columns or "revenue" not in columns
+    for key in ("offer", "clicks") if needs_clicks else ("offer",):
+        if key not in columns:
             Column("text", parameter=f"{key}_column").find(key, header)  # words the refusal
     return {key: columns[key] for key in _USUAL if key in columns}
 

@@ -1,5 +1,7 @@
 """Read an experiment's results, whether a row is an offer, an offer's day or a visitor."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -62,7 +64,11 @@ def read_results(
     rows = _visitors(rows, notes) if per_visitor else _latest_export(rows, notes)
     results = add_up(rows, ["test", "day", "offer"])
     if "day" in results and not per_visitor:
+        if running_totals is None and "cumulative" in taken["impressions"].lower():
+            running_totals = True
         results = _each_days_own(results, kind, running_totals, notes)
+    elif running_totals and (per_visitor or len(results) < len(rows)):
+        raise InputError("Running totals need a row per offer and day. Set time_column.")
     results = _checked(results, notes)
     used = {"time": "day" in results and kind != "files", "visitor": per_visitor, "metric": False}
     kept = {key: name for key, name in taken.items() if used.get(key, key in results)}
@@ -88,6 +94,14 @@ def _tidy_amounts(rows: pd.DataFrame, taken: dict[str, str]) -> pd.DataFrame:
     if (negative := rows["clicks"] < 0).any():
         raise InputError(f"Column {taken['clicks']!r} is below 0 in {_place(rows, negative)}.")
     rows["clicks"] = rows["clicks"].fillna(0)
+    is_named_rate = re.search(
+        r"(?i)%|\b(rate|ctr|cvr)\b", taken.get("clicks", "").replace("_", " ")
+    )
+    if (rows["clicks"] % 1).any() and (is_named_rate or rows["clicks"].max() < 1):
+        raise InputError(
+            f"Column {taken['clicks']!r} holds rates. Set clicks_column to a column of counts, or "
+            "add one: the rate times the impressions."
+        )
     if "revenue" not in rows or not rows["revenue"].fillna(0).any():
         return rows.drop(columns="revenue", errors="ignore")
     keys = [rows[key] for key in ("test", "offer") if key in rows]
@@ -195,6 +209,8 @@ def _visitors(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
             merged = {name: how for name, how in merged.items() if name in rows}
             rows = rows.groupby(keys, sort=False).agg(merged).reset_index()
             notes.append(f"{repeats:,} repeat visits count with the visitor's first.")
+        if crossed := rows.duplicated([key for key in keys if key != "offer"]).sum():
+            notes.append(f"{crossed:,} visitors met a further offer, and count for each.")
     rows = rows.assign(impressions=1, clicks=rows["clicks"].clip(upper=1))
     if "revenue" in rows:
         rows["squares"] = rows["revenue"] ** 2
@@ -202,18 +218,25 @@ def _visitors(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 
 def _latest_export(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """Where exports overlap, a day's figures come from the last file that revised them."""
+    """Where exports overlap, the later figures hold. Files of separate audiences add up."""
     if "time" not in rows or rows["source_file"].nunique() == 1:
         return rows
     keys = [rows[key] for key in ("test", "time", "offer") if key in rows]
     file = pd.Series(periods.file_numbers(rows["source_file"]), rows.index)
-    first_day = rows.get("day", file * 0).groupby(file).transform("min")
-    last_day = rows.get("day", file * 0).groupby(file).transform("max")
-    # Files that cover the very same days are parts of the audience, and add up.
-    span = last_day + first_day / (2 * last_day.abs().max() + 1)
-    outdated = span < span.groupby(keys).transform("max")
-    notes.append(f"A later export replaces {outdated.sum():,} rows." if outdated.any() else "")
-    return rows[~outdated]
+    day = rows.get("day", file * 0)
+    last_day = day.groupby(file).transform("max")
+    age = last_day.rank(method="dense") * (file.max() + 1) + file
+    earlier = age < age.groupby(keys).transform("max")
+    if not earlier.any():
+        return rows
+    own = rows["impressions"].groupby([*keys, file]).transform("sum")
+    latest = own.mask(earlier).groupby(keys).transform("max")
+    was_cut_short = (day == last_day) & (last_day < last_day.groupby(keys).transform("max"))
+    if (np.isclose(own, latest, rtol=0.02) | (was_cut_short & (own <= latest)))[earlier].all():
+        notes.append(f"A later export replaces {earlier.sum():,} rows.")
+        return rows[~earlier]
+    notes.append("Several files have other figures for the same days, which are added up.")
+    return rows
 
 
 def _each_days_own(

@@ -73,12 +73,16 @@ def decide(
     Returns:
         A row per test. `decision` is `winner`, `no_difference`, `continue` or `check_split`.
         `offer` leads its closest `rival` by `lift`, from `low` to `high`. `more_impressions` would
-        about settle a test that continues. `split_p` is the split check's p-value.
+        about settle a test that continues. `impressions` and `days` are its size so far, and
+        `split_p` is the split check's p-value.
     """
     cells, offers = _prepare(results, order_spread, min_lift)
     verdicts = _named(_judge(cells, min_lift, bar), offers)
     verdicts["impressions"] = cells.by_test(cells.shown).astype(np.int64)
-    verdicts["days"] = pd.array(np.where(cells.days > 0, cells.days, np.nan), "Int64")
+    verdicts["days"] = np.nan
+    if "day" in results:
+        span = np.floor(results["day"]).groupby(cells.test).agg(["min", "max"]).diff(axis=1)["max"]
+        verdicts["days"] = (span + ratio(span, cells.days - 1).clip(1)).round().astype(np.int64)
     verdicts["split_p"] = np.nan
     if planned_split is not None:
         verdicts["split_p"] = split_p_values(offers, planned_shares(offers, planned_split))

@@ -198,7 +198,9 @@ def _verdict(row: Any, plan: pd.DataFrame, min_lift: float) -> str:
             f"No difference that matters: stop, and run “{row.offer}” or “{row.rival}”. They are "
             f"within {_percent(min_lift)} of each other. “{row.offer}” {lead}"
         )
-    return f"No winner yet: keep the test running. So far “{row.offer}” {lead}{_wait(row, unit)}"
+    return (
+        f"No winner yet: keep the test running. So far “{row.offer}” {lead}{_wait(row, plan, unit)}"
+    )
 
 
 def _lead(row: Any, plan: pd.DataFrame, outcome: str, unit: str) -> str:
@@ -217,12 +219,13 @@ def _lead(row: Any, plan: pd.DataFrame, outcome: str, unit: str) -> str:
     )
 
 
-def _wait(row: Any, unit: str) -> str:
+def _wait(row: Any, plan: pd.DataFrame, unit: str) -> str:
     if pd.isna(row.more_impressions):
         return ""
     more = _rounded(row.more_impressions)
     wait = f" If the gap and the split stay, about {more} more {unit}s would settle it"
-    if pd.isna(row.days):
+    time = plan.attrs.get("columns", {}).get("time", "day")
+    if pd.isna(row.days) or not names.is_among(time, names.DAYS + names.CLOCKS):
         return f"{wait}."
     days = math.ceil(row.more_impressions / row.impressions * row.days)
     return f"{wait} ({_rounded(days)} day{'s' * (days > 1)} at the pace so far)."
