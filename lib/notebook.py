@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 from IPython.display import display
+from pyarrow import csv
 
 # Text that already has an apostrophe gets another, so that the reader can always take one off.
-_FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
-_SIGNED_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
+_FORMULA = r"'*([\s\xa0]*[=+\-@]|[\t\r])"
+_SIGNED_NUMBER = r"[+-]\d+(\.\d+)?"
 
 
 def say(*sentences: str) -> None:
@@ -72,14 +74,19 @@ def save_tables(output_dir: str | Path | None, **tables: pd.DataFrame) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, frame in tables.items():
         flat = frame.reset_index() if any(frame.index.names) else frame
-        safe = flat.apply(lambda c: c if c.dtype.kind in "biufmM" else c.astype(object).map(_inert))
-        safe.rename(columns=_inert).to_csv(folder / f"{name}.csv", index=False)
+        columns = [_column(values) for _, values in flat.items()]
+        names = _inert(pd.Series(flat.columns, dtype="str"))
+        csv.write_csv(pa.table(columns, names=list(names)), folder / f"{name}.csv")
 
 
-def _inert(value: object) -> object:
+def _column(values: pd.Series) -> pa.Array:
+    return pa.array(values if values.dtype.kind in "biuf" else _inert(values.astype("str")))
+
+
+def _inert(text: pd.Series) -> pd.Series:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    runs = isinstance(value, str) and _FORMULA.match(value) and not _SIGNED_NUMBER.fullmatch(value)
-    return f"'{value}" if runs else value
+    runs = text.str.match(_FORMULA) & ~text.str.fullmatch(_SIGNED_NUMBER)
+    return text.mask(runs, "'" + text) if runs.any() else text
 
 
 def _show(markup: str, text: str, **metadata: Any) -> None:

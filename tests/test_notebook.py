@@ -42,6 +42,22 @@ def test_saved_tables_hold_no_formula_and_keep_other_text(tmp_path):
     assert set(saved["'=x"]) == {-1.5}
 
 
+def test_saved_tables_read_back_with_gaps_dates_and_mixed_values(tmp_path):
+    frame = pd.DataFrame(
+        {
+            "text": ['a "b",\nc', None],
+            "mixed": [1, "x"],
+            "day": pd.to_datetime(["2024-03-01", None]),
+            "share": [0.1 + 0.2, float("nan")],
+            "chosen": [True, False],
+        }
+    )
+    notebook.save_tables(tmp_path, full=frame, empty=frame[:0])
+    saved = pd.read_csv(tmp_path / "full.csv", parse_dates=["day"], float_precision="round_trip")
+    pd.testing.assert_frame_equal(saved, frame.assign(mixed=["1", "x"]))
+    assert list(pd.read_csv(tmp_path / "empty.csv")) == list(frame)
+
+
 @pytest.mark.filterwarnings("error")  # a missing glyph is a warning
 def test_figures_draw_any_label(caplog):
     chart, axes = plots.figure(r"购买 $\frac$", alt="Bars.")

@@ -7,7 +7,12 @@ import pytest
 import yaml
 
 ROOT = Path(__file__).parents[1]
-PIP_NAMES = {"python-duckdb": "duckdb", "matplotlib-base": "matplotlib", "pytorch-cpu": "torch"}
+PIP_NAMES = {
+    "python-duckdb": "duckdb",
+    "matplotlib-base": "matplotlib",
+    "pytorch-cpu": "torch",
+    "jupyter_client": "jupyter-client",
+}
 STUDIES = {"agents", "bandits", "causal", "consumers"}
 
 
