@@ -159,6 +159,26 @@ def test_days_on_which_an_offer_ran_alone_are_no_evidence():
         assert bandits.tomorrow(results)["p_best"].tolist() == pytest.approx([0.5, 0.5], abs=0.03)
 
 
+@pytest.mark.parametrize("split", [[1, 1], np.where(MONTH[:, None] < 8, [4, 1], [1, 1])])
+def test_conversions_that_trail_the_last_visitors_make_no_winner(split):
+    visitors = np.where(MONTH < 20, 20_000, 30)
+    days = bandits.simulate_results([0.1, 0.1], 300, 30, visitors, split, MOVING["base"])
+    days["clicks"] += np.random.default_rng(0).poisson(300 * (days["day"] > 20))
+    assert (bandits.decide(days)["decision"] == "winner").mean() < 0.02
+    assert abs(bandits.lifts(days)["lift"].mean()) < 0.003
+
+
+def test_a_late_click_does_not_undo_the_comparison_within_days():
+    table = pd.concat([ramp(), pd.DataFrame([(15, "A", 0, 1)], columns=ramp().columns)])
+    assert bandits.lifts(bandits.read_results(table))["lift"][1] == pytest.approx(0.15, abs=0.002)
+
+
+def test_a_test_with_one_offer_keeps_it():
+    results = totals([1000] * 3, [30, 20, 5], test=list("xxy"))
+    assert bandits.decide(results, "even")["decision"].tolist() == ["continue"] * 2
+    assert bandits.tomorrow(results)["propensity"][2] == 1
+
+
 def test_revenue_decides_where_there_is_some():
     results = totals([200_000] * 2, [6000, 7200], revenue=[600_000, 450_000])
     plan = bandits.tomorrow(results)

@@ -63,7 +63,11 @@ def tomorrow(
     shown, won, shares = counts["impressions"].to_numpy(), counts["clicks"].to_numpy(), test * 0.0
     for number, own in progress(pd.Series(test).groupby(test).indices.items(), "Splitting traffic"):
         options = {"batch": batches[number], "elapsed": traffic[number], "seed": seed}
-        split = next_split(policy, shown[own], won[own], remaining=remaining_impressions, **options)
+        split = np.ones(1)
+        if len(own) > 1:
+            split = next_split(
+                policy, shown[own], won[own], remaining=remaining_impressions, **options
+            )
         shares[own] = (1 - reserve) * split + reserve / len(own)
     outcome = totals["clicks"].where(counts["value"] == 1, totals.get("revenue"))
     observed = outcome / totals["impressions"]

@@ -102,7 +102,7 @@ def _tidy_amounts(rows: pd.DataFrame, taken: dict[str, str]) -> pd.DataFrame:
             f"Column {taken['clicks']!r} holds rates. Set clicks_column to a column of counts, or "
             "add one: the rate times the impressions."
         )
-    if "revenue" not in rows or not rows["revenue"].fillna(0).any():
+    if "revenue" not in rows or not (rows["revenue"] > 0).any():
         return rows.drop(columns="revenue", errors="ignore")
     keys = [rows[key] for key in ("test", "offer") if key in rows]
     known = rows["revenue"].notna()

@@ -152,6 +152,7 @@ def lifts(
     low, high = lift_interval(contrast, bar(_look(cells, contrast)))
     measured = pd.DataFrame({"lift": _lift(contrast), "lift_low": low, "lift_high": high})
     measured.loc[reference] = np.nan
+    measured.loc[contrast.variance == 0] = np.nan
     named = offers[["test", "offer"]].assign(control=names.to_numpy()[reference][cells.test_of])
     return named.join(measured)
 

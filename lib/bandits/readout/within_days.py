@@ -7,19 +7,22 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from lib.bandits.readout.late import stretches
+
 # An order's standard deviation over its mean, until the table shows it. A verdict has to hold
 # for very uneven orders; an estimate or a split is better off with ordinary ones.
 ORDER_SPREAD, USUAL_SPREAD = 3.0, 1.5
-_PER_CELL = ("offer", "period", "look", "shown", "clicks", "outcome", "known_squares")
+_PER_CELL = ("offer", "period", "slot", "look", "shown", "clicks", "outcome", "known_squares")
 
 
 @dataclass(frozen=True)
 class Cells:
-    """Results as arrays, with an entry per test, period and offer.
+    """Results as arrays, with an entry per test, day and offer.
 
     Attributes:
         offer: The entry's offer, numbered through all tests.
-        period: Its period, numbered likewise. Periods may be shorter than a day.
+        period: Its period, numbered likewise. It is a day, part of one, or a stretch of them.
+        slot: Its offer and period together, numbered likewise.
         look: Which of its test's days it belongs to, from 1; 0 in a table without days.
         shown: Impressions.
         clicks: Clicks or orders.
@@ -31,6 +34,7 @@ class Cells:
 
     offer: np.ndarray
     period: np.ndarray
+    slot: np.ndarray
     look: np.ndarray
     shown: np.ndarray
     clicks: np.ndarray
@@ -54,6 +58,10 @@ class Cells:
     def in_period(self, values: np.ndarray) -> np.ndarray:
         """Beside each entry, the sum of `values` in its period."""
         return np.bincount(self.period, values)[self.period]
+
+    def in_slot(self, values: np.ndarray) -> np.ndarray:
+        """Beside each entry, the sum of `values` for its offer in its period."""
+        return np.bincount(self.slot, values)[self.slot]
 
     @cached_property
     def test(self) -> np.ndarray:
@@ -97,9 +105,15 @@ def as_cells(
         outcome = np.where(sells, results["revenue"], clicks)
         squares = np.where(sells, results.get("squares", np.nan), clicks)
     table = totals.sum().reset_index()
+    offer, starts = (
+        offers.ngroup().to_numpy(),
+        stretches(results, tests) if "day" in results else days,
+    )
+    period = results.groupby([tests, starts], sort=False).ngroup().to_numpy()
     cells = Cells(
-        offer=offers.ngroup().to_numpy(),
-        period=results.groupby([tests, days], sort=False).ngroup().to_numpy(),
+        offer=offer,
+        period=period,
+        slot=pd.factorize(period * len(table) + offer)[0],
         look=np.floor(days).groupby(tests).rank("dense").to_numpy(int) * ("day" in results),
         shown=results["impressions"].to_numpy(float),
         clicks=clicks,
@@ -114,9 +128,12 @@ def as_cells(
 def compare_within_days(cells: Cells, reference: np.ndarray) -> Contrast:
     """Mantel and Haenszel's comparison of each offer in `cells` with its test's `reference`."""
     is_reference = cells.offer == reference[cells.test]
-    own = ratio(np.array([cells.outcome, cells.squares]), cells.shown)  # mean and mean square
-    other = np.array([cells.in_period(moment * is_reference) for moment in own])
-    share = ratio(cells.shown, cells.shown + cells.in_period(cells.shown * is_reference))
+    sums = cells.shown, cells.outcome, cells.squares
+    shown, *own_sums = (cells.in_slot(values) for values in sums)
+    shown_other, *other_sums = (cells.in_period(values * is_reference) for values in sums)
+    # Each side's mean and mean square, per impression.
+    own, other = ratio(np.array(own_sums), shown), ratio(np.array(other_sums), shown_other)
+    share = ratio(shown, shown + shown_other)
     weight = cells.shown * (1 - share)  # a day counts for as much as its smaller side allows
 
     def variance(mix: np.ndarray) -> np.ndarray:
@@ -152,7 +169,7 @@ def fit_days(cells: Cells, size: np.ndarray, amount: np.ndarray) -> tuple[np.nda
         What an offer of strength 1 would have got in each entry, and each offer's strength.
     """
     # The trace of an outcome keeps a day or an offer with none in the fit.
-    amount = np.where(size > 0, amount.clip(min=0), 0) + 1e-9 * size
+    amount = np.where(cells.in_slot(size) > 0, amount.clip(min=0), 0) + 1e-9 * size
     per_day, per_offer = cells.in_period(amount), cells.by_offer(amount)
     # Half an order keeps an offer that met no other from drifting.
     anchor = ratio(cells.by_test(amount), 2 * cells.by_test(cells.clicks) + 1)[cells.test_of]
@@ -172,7 +189,9 @@ def day_effects(cells: Cells) -> dict[str, np.ndarray]:
     par, strength = fit_days(cells, cells.shown, cells.outcome)
     usual = ratio(cells.by_test(par), cells.by_test(cells.shown))[cells.test_of]
     expected = par * strength[cells.offer]
-    within = cells.by_offer(expected * (1 - ratio(expected, cells.in_period(expected))))
+    within = cells.by_offer(
+        expected * (1 - ratio(cells.in_slot(expected), cells.in_period(expected)))
+    )
     total = cells.by_offer(expected)
     pooled = total * (1 - ratio(total, cells.by_test(expected)[cells.test_of]))
     factor = ratio(cells.by_offer(par), cells.by_offer(cells.shown) * usual)

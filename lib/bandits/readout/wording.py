@@ -187,12 +187,13 @@ def _verdict(row: Any, plan: pd.DataFrame, min_lift: float) -> str:
     if row.low == -1 and row.high == np.inf:
         return (
             f"No verdict yet: “{row.offer}” and “{row.rival}” cannot be compared until both run "
-            f"on the same day and one has {outcome}."
+            f"on the same day, and some {unit}s bring {outcome} while others do not."
         )
     lead = _lead(row, plan, outcome, unit)
     if row.decision == "winner":
         small = f" The gain is under the {_percent(min_lift)} that matters." * (row.high < min_lift)
-        return f"“{row.offer}” wins: run it. It {lead}{small}"
+        untried = " Offers that have not run are left out." * bool((plan["impressions"] == 0).any())
+        return f"“{row.offer}” wins: run it. It {lead}{small}{untried}"
     if row.decision == "no_difference":
         return (
             f"No difference that matters: stop, and run “{row.offer}” or “{row.rival}”. They are "
@@ -205,9 +206,9 @@ def _verdict(row: Any, plan: pd.DataFrame, min_lift: float) -> str:
 
 def _lead(row: Any, plan: pd.DataFrame, outcome: str, unit: str) -> str:
     which = "closest undecided" if row.decision == "continue" else "closest"
-    rival = f"its {which} rival, “{row.rival}”" if len(plan) > 2 else f"“{row.rival}”"
     if pd.isna(row.lift):
-        return f"has {outcome}, and on the same days {rival} has none."
+        return f"has {outcome}, and on the same days “{row.rival}” has none."
+    rival = f"its {which} rival, “{row.rival}”" if len(plan) > 2 else f"“{row.rival}”"
     reach = _interval(row.low, row.high)
     theirs = plan[plan["offer"] == row.rival].iloc[0]
     gain = 10_000 * abs(row.lift) * theirs["observed"] / theirs.get("day_factor", 1)
