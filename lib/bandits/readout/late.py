@@ -6,12 +6,13 @@ stretches with a steady split, where it does not matter on which day a conversio
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 
 _DRIFT = 2.2  # Kolmogorov's distance, which a steady split passes about once in 10,000 tests
 
 
 def stretches(results: pd.DataFrame, tests: pd.Series) -> np.ndarray:
-    """For each row of `results` in its one of the `tests`, the first day that it is compared with."""
+    """The first day of the stretch that each row of `results` is in. `tests` names its test."""
     days = results["day"].to_numpy(float, copy=True)
     shown, offers = results["impressions"].to_numpy(float), results["offer"].factorize()[0]
     is_late = (results["clicks"] > results["impressions"]).to_numpy()
@@ -35,8 +36,8 @@ def _changes(traffic: np.ndarray) -> np.ndarray:
         share = so_far[-1] / max(so_far[-1].sum(), 1)
         ahead = so_far - so_far.sum(axis=1, keepdims=True) * share
         drift = (abs(ahead) / np.sqrt(so_far[-1] * (1 - share) + 1)).max(axis=1)
-        # In a long stretch, an export that is behind on one day and catches up is no new split.
-        lasting = np.minimum(drift[1:], drift[:-1]) if end - start > 7 else drift
+        # In a long stretch, an export that is behind for a day or two is no new split.
+        lasting = sliding_window_view(drift, 3 if end - start > 14 else 1).min(axis=1)
         if lasting.max() > _DRIFT:
             cut = start + int(drift.argmax()) + 1
             starts.append(cut)
