@@ -24,7 +24,7 @@ PUBLISHED = {
     "thompson_sampling": {1: 9_105, 10: 9_049, 100: 11_550, 1000: 59_256},
     "ucb": {1: 24_145, 10: 25_662, 100: 37_141, 1000: 226_220},
 }
-# The range of the rates in each row of the stress test. In the last, one offer has twice the rest's.
+# The range of the rates in each row of the stress test. The last has one offer at twice that.
 RANGES = {
     "0.1–0.3%": (0.001, 0.003),
     "0–2%": (0.0, 0.02),

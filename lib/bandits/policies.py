@@ -133,8 +133,8 @@ def finite_horizon(
     n_offers: float,
     episode: float,
     n_episodes: float,
-    pull: float = 0.5,
-    width: float = 1.4,
+    pull: float = 1.0,
+    width: float = 1.5,
 ) -> float:
     # Offers resemble each other, so each is lent a few impressions at their typical rate.
     lent = pull / (typical * (1 - typical))
@@ -144,10 +144,11 @@ def finite_horizon(
     # A campaign that outlives its plan is taken to be halfway.
     left = n_episodes - episode if episode <= n_episodes else episode
     z_squared = width * log(1 + left / (n_offers * evidence))
-    return value * (wilson_bound(rate, z_squared / evidence) + TIE * noise)
+    return value * (upper_bound(rate, z_squared / evidence) + TIE * noise)
 
 
 @inline
-def wilson_bound(rate: float, room: float) -> float:
-    """The q above `rate` with (q - rate)² = room × q × (1 - q). It never passes 1."""
-    return (rate + room / 2 + math.sqrt(room * rate * (1 - rate) + room**2 / 4)) / (1 + room)
+def upper_bound(rate: float, room: float) -> float:
+    """The rate plus a gap, with gap² = room × the variance two thirds of the way up the gap."""
+    a, b = 1 + room * (4 / 9), room * (1 - 2 * rate) * (1 / 3)
+    return rate + (b + math.sqrt(b * b + a * room * rate * (1 - rate))) / a
