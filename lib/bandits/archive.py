@@ -11,7 +11,7 @@ from lib.bandits._engine.beliefs import LANES
 from lib.bandits._engine.tasks import experiment_keys, plan, run
 from lib.bandits.catalogue import Policies, resolve
 from lib.bandits.comparison import MAX_EXPERIMENTS, MAX_SCORES, as_good, summarise
-from lib.bandits.offers import generator, read_tests, weak_prior
+from lib.bandits.offers import comparable_counts, generator, read_tests, weak_prior
 from lib.bandits.shrinkage import draw_rates
 from lib.bandits.world import World
 from lib.errors import InputError, require_whole
@@ -54,12 +54,14 @@ def backtest(
 
     Returns:
         A row per policy, best first: `regret` and `gain` with their standard errors, the `lift`
-        over an even split, and whether it is `as_good` as the best.
+        over an even split, and whether it is `as_good` as the best. With revenue, that is the unit.
     """
     chosen, rng = resolve(policies), generator(seed)
     codes = tests["test"].factorize()[0]
-    shown, won = tests["impressions"].to_numpy(), tests["clicks"].to_numpy()
-    sizes, traffic = np.bincount(codes), np.bincount(codes, shown)
+    shown, won, value = (
+        comparable_counts(tests)[["impressions", "clicks", "value"]].to_numpy(float).T
+    )
+    sizes, traffic = np.bincount(codes), np.bincount(codes, tests["impressions"])
     strides = 2 ** np.ceil(np.log2(np.maximum(traffic / MAX_DECISIONS, 1))).astype(int)
     require_whole("n_replays", n_replays, 1, MAX_EXPERIMENTS)
     repeats = math.ceil(min(n_replays / len(sizes), ENOUGH_DECISIONS / (traffic / strides).sum()))
@@ -72,14 +74,15 @@ def backtest(
     tasks, order, even_clicks, even_regret = [], [], [], []
     for test, size, stride, horizons, draw, keys in _blocks(replays, repeats, int(seed)):
         own = rates[draw[:, None], by_test[starts[test, None] + np.arange(size[0])]]
-        world = World(own, shuffle=True)
+        world, worth = World(own, shuffle=True), horizons * value[by_test[starts[test]]]
         tasks += [plan(p, world, horizons, stride[0], keys, priors[test]) for p in chosen.values()]
         order.append(test)
-        even_clicks.append(horizons * own.mean(axis=1))
-        even_regret.append(horizons * (own.max(axis=1) - own.mean(axis=1)))
+        even_clicks.append(worth * own.mean(axis=1))
+        even_regret.append(worth * (own.max(axis=1) - own.mean(axis=1)))
     results = [result.regrets for result in parallel.map(run, tasks, label="Backtest")]
     regrets = {name: np.concatenate(results[i :: len(chosen)]) for i, name in enumerate(chosen)}
-    return _summary(pd.DataFrame(regrets), *map(np.concatenate, (order, even_regret, even_clicks)))
+    test, *even = map(np.concatenate, (order, even_regret, even_clicks))
+    return _summary(pd.DataFrame(regrets).mul(value[by_test[starts[test]]], axis=0), test, *even)
 
 
 def _blocks(tests: pd.DataFrame, repeats: int, seed: int) -> Iterator[list[np.ndarray]]:

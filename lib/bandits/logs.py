@@ -48,7 +48,12 @@ def read_log(
         "time": Column("time", time, ("timestamp",), parameter="time_column", required=False),
     }
     log = read_table(
-        source, columns, time_format=time_format, max_rows=MAX_ROWS, identified_by=["time"], is_log=True
+        source,
+        columns,
+        time_format=time_format,
+        max_rows=MAX_ROWS,
+        identified_by=["time"],
+        is_log=True,
     )
     problems = {f"has no {key}": log[key].isna() for key in log} | {
         "has a negative or infinite reward": (log["reward"] < 0) | np.isinf(log["reward"]),
