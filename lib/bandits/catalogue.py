@@ -85,7 +85,7 @@ _LABELS = {
     "ab_win": "A/B test, then the winner",
     "finite_horizon_cautious": "cautious finite horizon",
 }
-_SPELLINGS = {"epsilon ": "ε-", "thompson": "Thompson", "kl ucb": "KL-UCB", "ucb1": "UCB1"}
+_SPELLINGS = {"epsilon ": "ε-", "thompson": "Thompson", "kl ucb": "KL-UCB", "ucb": "UCB"}
 
 
 def label(name: str) -> str:
