@@ -96,7 +96,8 @@ def evaluate_log(
     wanted = {name: name for name in ALWAYS} | dict(given)
     # The built-in even split learns nothing, so the logged rows can score it.
     learners = {name: item for name, item in wanted.items() if name not in (*splits, "random")}
-    chosen, rng, rows = resolve(learners) if learners else {}, generator(seed), []
+    chosen, rows = resolve(learners) if learners else {}, []
+    [rng] = generator(seed).spawn(1)  # or a log simulated from the same seed would share its draws
     slots = log["position"] if "position" in log else pd.Series("all", log.index)
     for position, part in log.groupby(slots, observed=True):
         offer, labels = part["offer"].factorize()
@@ -107,7 +108,7 @@ def evaluate_log(
         shares |= {name: _shares(name, split, names) for name, split in splits.items()}
         found = [*_score_splits(*columns, shares, truth, rng)]
         if len(names) > 1:  # or there is nothing to learn
-            found += _score_learners(*columns, chosen, truth, seed)
+            found += _score_learners(*columns, chosen, truth, rng)
         rows += [{"position": position} | row for row in found]
     return pd.DataFrame(rows)
 
@@ -152,10 +153,11 @@ def _score_learners(
     propensity: np.ndarray,
     policies: Mapping[str, Policy],
     truth: np.ndarray | None,
-    seed: int,
+    rng: np.random.Generator,
 ) -> list[dict[str, Any]]:
     n_campaigns = int(np.clip(CAMPAIGNS * 50 // (offer.max() + 1), 128, CAMPAIGNS))
-    rates, worth = plausible_rates(offer, reward, propensity, n_campaigns, generator(seed))
+    rates, worth = plausible_rates(offer, reward, propensity, n_campaigns, rng)
+    seed = int(rng.integers(2**32))
 
     def score(name: str) -> dict[str, Any]:
         earned, share = run_live(policies[name], rates, len(offer), seed)

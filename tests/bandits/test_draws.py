@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from lib.bandits import vectormath
-from lib.bandits._engine import beliefs, draws, sampling
+from lib.bandits._engine import beliefs, draws
 
 KEYS = np.random.SeedSequence(0).generate_state(64_000, np.uint64)
 
@@ -42,7 +42,7 @@ def test_beta_draws_follow_their_distribution(a, b):
 def test_vectorised_posterior_draws_do_too(a, b):
     known = np.zeros((2000, beliefs.FIELDS, beliefs.LANES))
     known[:, beliefs.PRIOR_A], known[:, beliefs.PRIOR_B] = a, b
-    sampling.draw_samples(known, KEYS, np.zeros((2001, sampling.ROOM, beliefs.LANES), np.float32))
+    beliefs.draw_samples(known, KEYS, np.zeros((2001, beliefs.ROOM, beliefs.LANES), np.float32))
     sample = known[:, beliefs.DRAW]
     assert stats.kstest(sample.ravel(), stats.beta(a, b).cdf).pvalue > 0.001
     assert abs(stats.spearmanr(sample[1:].ravel(), sample[:-1].ravel()).statistic) < 0.012

@@ -1,5 +1,6 @@
 import os
 import pickle
+import random
 import subprocess
 import sys
 from functools import partial
@@ -10,7 +11,7 @@ import pytest
 
 from lib import bandits, parallel
 from lib.bandits import Policy, World, compare
-from lib.bandits._engine import tasks as experiments
+from lib.bandits._engine import tasks
 from lib.errors import InputError
 
 RATES = [0.2, 0.5, 0.7]
@@ -53,16 +54,54 @@ def test_feedback_and_memory_match_a_slow_version(world, memory, slow):
 
 
 def test_outcomes_arrive_at_exactly_the_stated_episode():
-    def until_told(impressions):
-        return -impressions
+    def until_told(clicks, impressions, value):
+        return value if impressions == 0 else -1.0
 
-    # It shows the first offer, which loses one click a time, until it hears of an outcome.
+    # It shows the dearer offer, which loses one click a time, until it hears of an outcome.
     for options, first in [({"delay": 4}, 5), ({"batch": 6}, 6), ({"delay": 7, "batch": 6}, 12)]:
-        assert regret(World([0, 1], **options), until_told, 2, first + 1).regret == first
+        world = World([0, 1], values=[2, 1], **options)
+        assert regret(world, until_told, 2, first + 1).regret == first
+
+
+@pytest.mark.parametrize("waiting", [{"delay": 150}, {"batch": 150}])
+def test_the_order_of_the_offers_does_not_matter_while_outcomes_wait(waiting):
+    up, down = (
+        compare(World(rates, **waiting), bandits.POLICIES, 512, 450).regrets
+        for rates in (RATES, RATES[::-1])
+    )
+    assert (abs(up.mean() - down.mean()) < 4 * np.hypot(up.sem(), down.sem())).all()
+
+
+def test_a_policys_own_random_numbers_obey_the_seed():
+    def mine(clicks, impressions):
+        return np.random.beta(1 + clicks, 1 + impressions - clicks) + 1e-3 * random.random()  # noqa: NPY002
+
+    first, again, other = (compare(RATES, mine, 200, 200, seed).regrets for seed in (1, 1, 2))
+    assert first.equals(again) and not first.equals(other)
+    assert abs(first["mine"].mean() - slow_thompson(np.random.default_rng(0))[0]) < 1.5
+    rng = np.random.default_rng(0)
+    with pytest.raises(InputError, match="ask for `noise`"):
+        compare(RATES, lambda mean: mean + rng.random(), 2, 2)
+
+
+def test_an_overrun_tells_the_policy_a_shorter_campaign():
+    # ε-first explores for a tenth of what it is told, at half a click an episode.
+    ours = regret(World([0, 1], overrun=10), "epsilon_first", 2000, 3000)
+    assert ours.regret == pytest.approx(15, rel=0.02)
+
+
+def test_a_policy_is_told_the_typical_rate_and_the_number_of_offers():
+    def checks(typical, n_offers, episode, impressions, value):
+        is_right = n_offers == 2 and (episode < 900 or abs(typical - 0.5) < 0.03)
+        return -impressions * value if is_right else np.nan
+
+    # One offer gets four times the traffic, yet both count alike. Wrong inputs tip the split.
+    shown = compare(World([0, 1], values=[4, 1]), checks, 2, 1000).offers["impressions"]
+    assert shown.iloc[-2:].tolist() == [200, 800]
 
 
 def test_same_result_on_any_number_of_cores_and_beside_any_policies(monkeypatch):
-    monkeypatch.setattr(experiments, "SCORES_PER_TASK", 1)
+    monkeypatch.setattr(tasks, "SCORES_PER_TASK", 1)
     world = World(RATES, shuffle=True, drift=0.5, replace_every=80, segments=2, delay=3, season=50)
     together = compare(world, ["ucb1", "thompson_sampling"], 300, 200, seed=5)
 

@@ -1,11 +1,12 @@
 import functools
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import optimize, special, stats
 
 from lib import bandits
-from lib.bandits import World, compare, policies
+from lib.bandits import World, compare, comparison, policies
 
 RATES = [0.1, 0.5, 0.6, 0.8, 0.3, 0.25, 0.6, 0.45, 0.75, 0.65]
 
@@ -71,6 +72,37 @@ def test_finite_horizon_beats_thompson_on_random_offers(high, n_episodes):
     assert saved > 2 * margin
 
 
+def test_finite_horizon_is_safe_on_a_grid_of_rates_offers_and_horizons():
+    grids = [((2, 10), (300, 10_000)), ((200,), (2_000,))]
+    grid = pd.concat(
+        bandits.stress_test("finite_horizon", *cut, scores=15_000_000) for cut in grids
+    )
+    worst = grid.groupby("overrun")["ratio"].max()
+    assert len(grid) == 8 * 5 * 2
+    assert worst[1] <= 1.2 and worst[10] <= 1.5
+    assert np.exp(np.log(grid.query("overrun == 1")["ratio"]).mean()) < 0.8
+
+
+@pytest.mark.parametrize("rates", [[0.999, 0.995, 0.99], [0.99, 0.98, 0.95], [0.5, 0.96, 0.995]])
+def test_finite_horizon_finds_the_best_of_nearly_sure_offers(rates):
+    regret = compare(rates, ["finite_horizon", "thompson_sampling"], 128, 100_000).regrets.mean()
+    assert regret["finite_horizon"] < 1.2 * regret["thompson_sampling"]
+
+
+def test_the_upper_bound_solves_its_equation():
+    for rate, room in np.random.default_rng(0).random((200, 2)) ** 4:
+        gap = policies.upper_bound(rate, room) - rate
+        between = rate + 2 / 3 * gap
+        assert gap > 0
+        assert gap**2 == pytest.approx(room * between * (1 - between), rel=1e-6)
+
+
+def test_small_or_unsure_gaps_count_as_as_good():
+    base, wobble = np.full(100, 100.0), np.resize([-90, 90], 100)
+    regrets = {"best": base, "small": base + 4, "unsure": base + 10 + wobble, "worse": base + 10}
+    assert comparison.as_good(pd.DataFrame(regrets)).tolist() == [True, True, True, False]
+
+
 def test_bayes_regret_matches_plain_recursion_and_no_policy_beats_it():
     @functools.cache
     def value(left, *counts):
@@ -84,7 +116,11 @@ def test_bayes_regret_matches_plain_recursion_and_no_policy_beats_it():
     for n in (1, 2, 12):
         assert bandits.bayes_regret(n) == pytest.approx(2 * n / 3 - value(n, 1, 1, 1, 1))
     rates = np.random.default_rng(0).random((20_000, 2))
-    summary = compare(rates, bandits.STANDARD, 20_000, 40).summary
+
+    def far_sighted(mean, sd, episode):
+        return mean + sd * np.sqrt(np.log1p((40 - episode) / 10))
+
+    summary = compare(rates, [*bandits.STANDARD, far_sighted], 20_000, 40).summary
     assert (summary["regret"] > bandits.bayes_regret(40) - 3 * summary["regret_se"]).all()
     assert summary["regret"].min() < 1.05 * bandits.bayes_regret(40)
 

@@ -1,6 +1,5 @@
 """The one simulation loop, for every policy and world, and the parts of one of its steps."""
 
-import random
 from typing import Any
 
 import numpy as np
@@ -75,9 +74,6 @@ def run_block(
             shuffle_rates(truth, segment, lane, child(keys[0, lane], -1 - segment))
     learnt = reached = 0
     waits = rules.delay + rules.batch > 1
-    # A reader's policy may draw numbers of its own. numba keeps these generators per thread.
-    np.random.seed(np.uint32(keys[0, 0]))  # noqa: NPY002
-    random.seed(np.uint32(keys[0, 0] >> np.uint64(32)))
 
     for step in range(n_steps):
         for lane in range(LANES):

@@ -1,6 +1,7 @@
 """Cut experiments into tasks that are the same on any number of cores, and run them."""
 
 import math
+import random
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -108,6 +109,7 @@ def run(task: Task) -> Outcome:
     for start in range(0, len(task.keys), LANES):
         ledger = _aligned(BEST + rules.segments)
         block = _block(task, start)
+        _seed_generators(task.keys[start])
         _run_block(*policy, rules, *block, ledger, history, room, checkpoints, curves, traces)
         regret.append(ledger[REGRET])
     return Outcome(np.concatenate(regret)[: len(task.keys)], curves, traces)
@@ -118,6 +120,13 @@ def run_for_shares(task: Task) -> tuple[np.ndarray, np.ndarray]:
     last = math.ceil(task.horizons.max() / task.rules.stride)
     regrets, _, traces = run(replace(task, checkpoints=(last,)))
     return regrets, traces[0, :, 0] / traces[0, :, 0].sum()
+
+
+@cached_jit()
+def _seed_generators(key: np.uint64) -> None:
+    """For a policy that draws numbers of its own. numba keeps these generators per thread."""
+    np.random.seed(np.uint32(key))  # noqa: NPY002
+    random.seed(int(np.uint32(key >> np.uint64(32))))
 
 
 def _block(task: Task, start: int) -> tuple[np.ndarray, ...]:
