@@ -78,7 +78,7 @@ def describe_plan(plan: pd.DataFrame, verdicts: pd.DataFrame, policy_name: str) 
         sentence = (
             f"Tomorrow, give {_shares(own['offer'], own['propensity'])} of the traffic ({why})."
         )
-        if row.decision == "continue" and own["propensity"].max() > 0.75:
+        if row.decision == "continue" and 0.75 < own["propensity"].max() < 1:
             sentence += " That aims at earnings. For a verdict soon, split evenly instead."
         sentences.append(_opening(row.test, len(verdicts)) + sentence)
     return sentences
@@ -114,10 +114,16 @@ def describe_replay(stops: pd.DataFrame, history: pd.DataFrame) -> str:
         return "Replayed day by day, no test reaches a verdict."
     days = history.groupby("test")["day"].agg(["min", "max"])
     length, saved = (days["max"] - days["min"] + 1).sum(), stops["days_saved"].sum()
+    missed = (
+        f" In {stops['missed'].sum():,} tests that stopped for no difference, a textbook test on "
+        "all the data finds a winner."
+    )
     return (
         f"Replayed day by day, {len(stops):,} of {len(days):,} tests reach a verdict. Stopping at "
         f"the first one saves {saved:,} of {length:,} days ({saved / length:.0%}), and the final "
         f"data contradict {stops['contradicted'].sum():,} of those verdicts."
+        + missed
+        * bool(stops["missed"].any())
     )
 
 
