@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
+from threadpoolctl import threadpool_limits
 
+from lib import parallel
 from lib.consumers.data.examples import Examples
 from lib.consumers.data.log import DAY
 from lib.consumers.evaluation import SMALLEST_AUC
 from lib.consumers.scores.absent_days import shown_share
 from lib.consumers.scores.calendar import can_be_ranked, last_snapshot, snapshot_at
 from lib.consumers.scores.rules import RULES
-from lib.consumers.scores.scorer import Scorer, fit, weighted_sample
+from lib.consumers.scores.scorer import Scorer, fit, weighted_sample, workers_for
 from lib.errors import InputError, require_between
 from lib.intervals import margin
-from lib.progress import progress
 
 MOST_BACKTESTS = 4
 VALIDATION_BUYERS = 200  # the rule is chosen on as many earlier periods as hold these
@@ -124,7 +125,8 @@ def rolling_backtests(
         sample, weights = weighted_sample(snapshot, seed)
         return _level(snapshot, scorer.predict_proba(sample) @ (weights * shown_share(sample)))
 
-    check, *earlier = [replay(date) for date in progress(dates, "Backtests")]
+    with threadpool_limits(1):  # each fit sets that limit too, and would lift it for the others
+        check, *earlier = parallel.map(replay, dates, label="Backtests", prefer=workers_for(model))
     levels = [*check.levels.to_dict("records"), *filter(None, earlier)]
     return replace(check, levels=pd.DataFrame(levels))
 

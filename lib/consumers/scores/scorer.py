@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from lib import parallel
 from lib.consumers import models as built_in
 from lib.consumers.comparison import compare, untrained
 from lib.consumers.data.examples import Examples
@@ -18,10 +19,12 @@ from lib.consumers.scores.calendar import days_of, snapshot_at
 from lib.consumers.scores.reasons import reasons
 from lib.consumers.scores.scorecard import Scorecard
 from lib.errors import InputError, require_whole, suggest
+from lib.progress import progress
 from lib.tables.values import fold
 
 MODEL_NAMES = {Scorecard.name: "the scorecard"} | built_in.MODEL_NAMES
 LEAST_HISTORY = 0.5  # of the log that the model learnt from
+CHUNK = 25_000  # examples scored at a time
 LEVEL_SAMPLE = 10_000  # examples drawn evenly, and as many again by activity
 
 
@@ -49,8 +52,16 @@ class Scorer:
 
     def log_odds(self, examples: Examples) -> np.ndarray:
         """The log-odds of an order for each of the `examples`."""
-        probability = self.model.predict_proba(replace(examples, log=self._aligned(examples.log)))
-        return logit(np.clip(np.asarray(probability, float), 1e-12, 1 - 1e-12)) + self.shift
+        examples = replace(examples, log=self._aligned(examples.log))
+        chunks = [examples[start : start + CHUNK] for start in range(0, len(examples), CHUNK)]
+        predict, label = self.model.predict_proba, "Scoring" if len(chunks) > 1 else ""
+        if workers_for(self.model) == "threads":
+            parts = parallel.map(predict, chunks, label=label)
+        else:  # a process would need its own copy of the log
+            parts = [predict(chunk) for chunk in progress(chunks, label)]
+        # A reader's model may give scikit-learn's two columns.
+        columns = [np.reshape(part, (len(part), -1))[:, -1] for part in parts]
+        return logit(np.concatenate([np.empty(0), *columns]).clip(1e-12, 1 - 1e-12)) + self.shift
 
     def score(self, log: Log) -> pd.DataFrame:
         """Every consumer's chance of an order as of the end of the `log`, highest first.
@@ -158,6 +169,11 @@ def shift_to(buyers: float, log_odds: np.ndarray, weights: np.ndarray | None = N
         if abs(miss) < 1e-6:
             break
     return float(shift)
+
+
+def workers_for(model: Any) -> Literal["threads", "processes"]:
+    """The scorecard is safe in threads, and done before a process has started."""
+    return "threads" if model == Scorecard.name or type(model) is Scorecard else "processes"
 
 
 def _untrained(model: Any, seed: int) -> Any:
