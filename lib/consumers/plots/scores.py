@@ -1,4 +1,7 @@
-"""A campaign's figures: the gains chart, and expected against actual buyers."""
+"""A campaign's figures: the gains chart, and expected against actual buyers.
+
+Both are drawn without seaborn, whose import alone would add a tenth to a run of notebook 09.
+"""
 
 import pandas as pd
 from matplotlib.ticker import PercentFormatter, StrMethodFormatter
