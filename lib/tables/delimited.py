@@ -1,10 +1,8 @@
 """Open a text file with commas, semicolons, tabs, bars or spaces between its columns."""
 
 import csv
-import glob
 import gzip
 import re
-import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
@@ -13,11 +11,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.csv
 
 from lib.errors import InputError
-from lib.tables.sheet import SAMPLE_ROWS, Sheet, UnreadableError, find_header, literal, query
+from lib.tables.sheet import SAMPLE_ROWS, Sheet, find_header
 from lib.tables.totals import is_total_label
-from lib.tables.values import decimal_mark
+from lib.tables.values import decimal_mark, matches
 
 LONGEST_LINE = 100_000
 MAX_GIGABYTES = 20
@@ -41,7 +40,7 @@ def survey(path: Path, limit: int, line_start: bytes = b"") -> Survey:
     with _open(path, "rb") as file:
         while n_lines <= 2 * limit + SAMPLE_ROWS and (block := file.read(1 << 20)):
             block += file.readline(LONGEST_LINE)
-            n_lines += block.count(b"\n" + line_start)
+            n_lines += block.count(b"\n" + line_start) or block.count(b"\r" + line_start)
             quoted = quoted or b'"' in block
             accented = accented or (b"" if block.isascii() else block)
             if (n_bytes := n_bytes + len(block)) > MAX_GIGABYTES * 1e9:
@@ -55,7 +54,7 @@ def _encoding(sample: bytes) -> str:
     whole = sample + b"\n" * (len(sample) % 2)  # UTF-16 comes in pairs of bytes
     usual = ["utf_8", "utf_16", "cp1252"]
     fits = from_bytes(whole, cp_isolation=usual, threshold=100, preemptive_behaviour=False)
-    for name in usual:
+    for name in usual:  # the library's own ranking takes some valid UTF-8 for Windows-1252
         if any(name in fit.could_be_from_charset for fit in fits):
             return name
     raise InputError("It is not UTF-8, UTF-16 or Windows-1252 text. Save it as 'CSV UTF-8'.")
@@ -64,10 +63,9 @@ def _encoding(sample: bytes) -> str:
 def open_delimited(path: Path, wanted: Set[str], limit: int) -> Sheet:
     """Open the file at `path`. `wanted` names help find its header; `limit` is the most rows."""
     n_lines, quoted, encoding = survey(path, limit)
-    encoding = encoding.replace("utf_8", "utf_8_sig")
-    with _open(path, "rt", encoding=encoding) as file:
+    codec = encoding.replace("utf_8", "utf_8_sig")
+    with _open(path, "rt", encoding=codec) as file:
         lines = list(islice(iter(lambda: file.readline(LONGEST_LINE), ""), SAMPLE_ROWS))
-        mixed_line_ends = isinstance(file.newlines, tuple)
     if any("\0" in line for line in lines):
         raise InputError("It is not a text file. Save it as 'CSV UTF-8'.")
     separator = _find_separator(lines)
@@ -76,39 +74,50 @@ def open_delimited(path: Path, wanted: Set[str], limit: int) -> Sheet:
         raise InputError("It is empty.")
     header, start = find_header(sample, wanted)
 
-    def scan(file: Path, skip: int, positions: Sequence[int], n: int) -> list[pa.ChunkedArray]:
-        return query(f"""
-            SELECT {", ".join(f"c{i}" for i in positions)}
-            FROM read_csv({literal(glob.escape(str(file.absolute())))},
-                columns = { ({f"c{i}": "VARCHAR" for i in range(len(header))}) },
-                compression = '{"gzip" if _zipped(file) else "none"}', skip = {skip},
-                sep = '{separator}', quote = '"', escape = '"', header = false,
-                auto_detect = false, hive_partitioning = false)
-            LIMIT {n}""").columns
+    above = _split(lines, separator)
+    n_above = max((above.line_num for _ in islice(above, start)), default=0)
 
     def fetch(positions: Sequence[int], n: int) -> list[pa.ChunkedArray]:
-        if n <= SAMPLE_ROWS:
-            with _open(path, "rt", encoding=encoding) as file:
-                rows = list(islice(_even_rows(file, separator, start, len(header)), n))
-            return [
-                pa.chunked_array([[row[i] or None for row in rows]], "string") for i in positions
+        if n > SAMPLE_ROWS and separator != " ":
+            with suppress(pa.ArrowInvalid):
+                columns = _scan(path, encoding, separator, n_above, len(header), positions)
+                spans_lines = n_lines > n_above + len(columns[0])
+                if not quoted or not (
+                    spans_lines or any(matches(c, '^ +"').any() for c in columns)
+                ):
+                    return [column[:n] for column in columns]
+        # Arrow cannot pad short rows, and joins the rows between stray quotes without a word.
+        with _open(path, "rt", encoding=codec) as file:
+            rows = islice(_even_rows(file, separator, start, len(header)), n)
+            chunks = [
+                [pa.array([row[i] or None for row in batch], "string") for i in positions]
+                for batch in iter(lambda: list(islice(rows, 1000)), [])
             ]
-        if encoding == "utf_8_sig" and separator != " " and not mixed_line_ends:
-            with suppress(UnreadableError):
-                columns = scan(path, start, positions, n)
-                quotes_span_lines = quoted and n_lines > start + len(columns[0])
-                if not quotes_span_lines:
-                    return columns
-        # DuckDB's lenient mode would drop rows after a stray quote without a word.
-        with tempfile.TemporaryDirectory() as folder, _open(path, "rt", encoding=encoding) as file:
-            even = Path(folder, "even.csv")
-            with even.open("w", encoding="utf-8", newline="") as copy:
-                writer = csv.writer(copy, delimiter=separator, lineterminator="\n")
-                writer.writerows(islice(_even_rows(file, separator, start, len(header)), n))
-            return scan(even, 0, positions, n)
+        return [pa.chunked_array([c[i] for c in chunks], "string") for i in range(len(positions))]
 
     decimal = decimal_mark(cell for row in sample[start:] for cell in row)
     return Sheet(header, fetch, max(n_lines - SAMPLE_ROWS, 0), separator, decimal)
+
+
+def _scan(
+    path: Path, encoding: str, separator: str, n_above: int, width: int, positions: Sequence[int]
+) -> list[pa.ChunkedArray]:
+    """The columns at `positions`, as text, if every row has `width` fields."""
+    names = list(map(str, range(width)))
+    with pa.input_stream(path, "gzip" if _zipped(path) else None) as file:
+        return pyarrow.csv.read_csv(
+            file,
+            pyarrow.csv.ReadOptions(
+                column_names=names, skip_rows=n_above, encoding=encoding, block_size=1 << 23
+            ),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(
+                include_columns=[names[i] for i in positions],
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        ).columns
 
 
 def _find_separator(lines: Sequence[str]) -> str:

@@ -218,12 +218,8 @@ def _workbook(path: Path, wanted: Set[str], limit: int) -> list[Sheet]:
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
-    if (
-        max(
-            path.stat().st_size / MAX_WORKBOOK_MEGABYTES, unpacked / MAX_UNPACKED_WORKBOOK_MEGABYTES
-        )
-        > 1e6
-    ):
+    megabytes = path.stat().st_size / 1e6
+    if megabytes > MAX_WORKBOOK_MEGABYTES or unpacked / 1e6 > MAX_UNPACKED_WORKBOOK_MEGABYTES:
         raise InputError(
             f"It is over the limit for a workbook: {MAX_WORKBOOK_MEGABYTES} MB, or "
             f"{MAX_UNPACKED_WORKBOOK_MEGABYTES:,} MB unpacked. Save it as CSV."

@@ -79,7 +79,10 @@ def read_table(
     for key in (key for key in columns if key in names):
         if not columns[key].lenient and any(key not in piece for piece in pieces):
             raise InputError(f"Only some of the files have the {key} column.")
-        joined = _join([piece.pop(key, None) for piece in pieces], sizes)
+        parts = [piece.pop(key, None) for piece in pieces]
+        if columns[key].kind == "id" and len(parts) > 1:
+            parts = [None if part is None else values.without_point_zero(part) for part in parts]
+        joined = _join(parts, sizes)
         with blaming(f"Column {names[key]!r}"):
             if columns[key].kind == "time":
                 parsed[key] = times(joined, timezone, time_format, file, names[key])
@@ -274,13 +277,8 @@ def _parse(cells: pa.ChunkedArray, kind: str, sheets: Sequence[Sheet]) -> Any:
         return np.require(cells.to_numpy(), float, "W")
     if kind == "auto":
         return values.numbers_or_labels(cells, _decimal(sheets))
-    return (
-        values.ids(cells)
-        if kind == "id"
-        else values.text(cells)
-        if kind == "text"
-        else values.labels(cells)
-    )
+    readers: dict[str, Any] = {"id": values.ids, "text": values.text, "label": values.labels}
+    return readers[kind](cells)
 
 
 def _require_same(key: str, first: str, later: str, headers: set[frozenset[str]]) -> None:

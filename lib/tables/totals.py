@@ -27,14 +27,15 @@ _SURE = (
     "|total(?::| -) (?:search|display|video|shopping|performance max|demand gen)"
 )
 _MEAN = "average|mean|durchschnitt|moyenne|promedio"
-_OPENING = f"all|alle|tous|todos|combined|{_MEAN}"
+_OPENING = f"all|alle|tous|todos|combined|account|{_MEAN}"
 _HINT = rf"(?i)(^|[^\pL])({_TOTAL}|{_SURE})([^\pL]|$)|^\W*({_OPENING})\b"
 _FOOTNOTE = r"(?i)^\s*([#*] |©|```|(rows|source|note):|copyright|end of)|(generated|exported) "
 _BLANK = r"^[\s\-–—]*$"
 _FIGURE = r"^([^\pL]|[TZ])*$"
 
-# How strongly a label says "total": "Total Care", "Total", "Total: Spring", "Total: Account".
-HINT, BARE, HEADED, SURE = 1, 2, 3, 4
+# How strongly a label says so: "All in", "Total Care", "Total", "Total: Spring", "Total: Account".
+HINT, WORD, BARE, HEADED, SURE = 1, 2, 3, 4, 5
+MANY_ROWS = 10  # among this many rows with one label, some add up others by chance
 
 
 def is_total_label(label: str) -> bool:
@@ -49,7 +50,9 @@ def _strength(label: str) -> int:
         return SURE
     if re.match(rf"(?:{_TOTAL})(?: ?:| [-–(])|(?:{_MEAN})$", words):
         return HEADED
-    return BARE if re.fullmatch(_TOTAL, words) else HINT
+    if re.fullmatch(_TOTAL, words):
+        return BARE
+    return WORD if re.search(rf"\b(?:{_TOTAL}|{_SURE})\b", words) else HINT
 
 
 def find_totals(
@@ -72,7 +75,7 @@ def find_totals(
     names, figures, others = ([as_text(c) for c in part] for part in (names, figures, others))
     label, strength, found = _labels(figures, [*names, *others], len(amounts))
     unnamed = _unnamed(names, strength > 0)
-    found |= (strength == SURE) | (unnamed & (strength > 0))
+    found |= (strength == SURE) | (unnamed & (strength >= WORD))
     amounts = _additive(amounts)
     if not amounts.shape[1]:
         found[[0, -1]] |= strength[[0, -1]] >= BARE
@@ -88,6 +91,9 @@ def find_totals(
     covers &= not may_be_means
     found |= equals | (covers & (strength == HEADED))
     found = _by_label(_sum_their_neighbours(amounts, suspects, found), label)
+    nameless = suspects & (strength == 0)
+    if nameless.sum() >= MANY_ROWS and found[nameless].mean() <= 2 / 3:
+        found[nameless] &= sums_all[nameless]
     if may_be_means:
         rest = np.nansum(amounts[~found], axis=0) - amounts
         found |= (strength >= BARE) & (_agree(amounts, rest, 0.001) & (amounts > 1)).any(axis=1)
@@ -149,11 +155,11 @@ def _additive(amounts: np.ndarray) -> np.ndarray:
 
 
 def _by_label(found: np.ndarray, label: pd.Series) -> np.ndarray:
-    """Rows with the same label share a verdict where nearly all of them agree."""
-    share = pd.Series(found[label.index], label.index).groupby(label).transform("mean")
-    found = found.copy()
+    """Rows with the same label share a verdict, unless they are few and divided."""
+    alike = pd.Series(found[label.index], label.index).groupby(label)
+    share, found = alike.transform("mean"), found.copy()
+    found[share.index[(share < 1 / 4) | (alike.transform("size") >= MANY_ROWS)]] = False
     found[share.index[share > 2 / 3]] = True
-    found[share.index[share < 1 / 4]] = False
     return found
 
 

@@ -95,6 +95,14 @@ def ids(cells: pa.ChunkedArray) -> pd.Categorical:
     return exact
 
 
+def without_point_zero(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """`cells` without ".0" if all of them end so, as pandas writes ids in a file with a blank."""
+    is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+    if is_text and pc.all(pc.ends_with(cells, ".0")).as_py():
+        return pc.replace_substring_regex(cells, r"^(\d+)\.0$", r"\1")
+    return cells
+
+
 def fold(label: object) -> str:
     """A `label` without its letter case and stray spaces."""
     return " ".join(unicodedata.normalize("NFKC", str(label)).lower().split())

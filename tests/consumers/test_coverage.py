@@ -79,3 +79,21 @@ def test_a_trickle_of_old_rows_is_history_before_the_log_begins(n_old):
     assert log.busy_from == times.as_unit("us").asi8.min() == busy_from(times)
     assert len(log.absent) == 0
     assert "properly begins on 2024-03-04" in log.notes[-1]
+
+
+def test_steady_growth_is_no_trickle():
+    days = np.arange(120).repeat(np.geomspace(1, 400, 120).astype(int))
+    times = MONDAY + pd.to_timedelta(days, "D")
+    assert busy_from(times) == times.as_unit("us").asi8.min()
+
+
+@pytest.mark.parametrize("step", ["14D", "MS"])
+def test_the_days_between_regular_bills_are_not_absent(step):
+    assert len(find_absent(pd.date_range("2023-01-01", periods=18, freq=step).repeat(200))) == 0
+
+
+@pytest.mark.parametrize("n_days", [2, 14])
+def test_stragglers_do_not_fill_a_hole(n_days):
+    lost = list(range(30, 30 + n_days))
+    stragglers = MONDAY + pd.to_timedelta(lost, "D") + pd.Timedelta(hours=12)
+    assert days_of(find_absent(without(arrivals(500), lost).append(stragglers))) == lost

@@ -155,3 +155,68 @@ def test_a_log_may_go_on_over_a_workbooks_sheets(tmp_path):
     found = consumers.read_orders(tmp_path / "orders.xlsx")
     assert list(found) == ["user", "time", "is_order"]
     assert found["time"].dt.day.tolist() == [1, 2, 3, 4, 5, 6]
+
+
+def buyers(text):
+    table = pd.read_csv(io.StringIO(text), dtype=str)
+    found = list(consumers.read_events(table)["user"])
+    assert list(consumers.read_orders(table)["user"]) == found
+    return found
+
+
+@pytest.mark.parametrize(
+    ("column", "kept", "void"),
+    [
+        ("status", "Refund denied", "abandoned"),
+        ("status", "Cancellation requested", "Cancelled"),
+        ("is_refund", "0", "1"),
+        ("refunded", "N", "Y"),
+        ("refunded_at", "", "2024-03-02"),
+        ("Fulfillment Status", "unfulfilled", "cancelled"),
+    ],
+)
+def test_other_ways_to_mark_a_void_order(column, kept, void):
+    assert buyers(f"user,date,{column}\na,2024-03-01,{kept}\nb,2024-03-01,{void}\n") == ["a"]
+
+
+@pytest.mark.parametrize("guest", ["", "0", "Guest"])
+def test_guests_are_known_by_their_email(guest):
+    rows = [f"{guest},Ann@x.com", f"{guest},ann@x.com", f"{guest},bob@x.com", "7,cy@x.com"]
+    text = "customer_id,email,date\n" + "".join(f"{row},2024-03-01\n" for row in rows)
+    assert buyers(text) == ["7", "ann@x.com", "ann@x.com", "bob@x.com"]
+
+
+@pytest.mark.parametrize(("n_orders", "stays"), [(3, True), (300, False)])
+def test_a_wholesaler_has_many_lines_and_a_shared_id_many_orders(n_orders, stays):
+    rows = [f"c{i},{i}" for i in range(100)] + [f"c999,{1000 + i % n_orders}" for i in range(300)]
+    text = "user,order_id,date\n" + "".join(f"{row},2024-03-01\n" for row in rows)
+    assert ("c999" in buyers(text)) == stays
+
+
+def read_files(folder, **texts):
+    for name, text in texts.items():
+        (folder / f"{name}.csv").write_text(text)
+    return list(consumers.read_orders(folder / "*.csv")["user"])
+
+
+def test_the_newest_export_decides_whatever_its_name(tmp_path):
+    header = "order_id,user,date,status\n"
+    april = header + "1,a,2024-03-30,cancelled\n2,b,2024-04-02,paid\n"
+    assert read_files(tmp_path, april=april, march=header + "1,a,2024-03-30,pending\n") == ["b"]
+
+
+def test_orders_in_two_stores_are_no_copies(tmp_path):
+    texts = {store: f"user,date,store\na,2024-03-01,{store}\n" for store in ("east", "west")}
+    assert read_files(tmp_path, **texts) == ["a", "a"]
+
+
+def test_ids_match_across_files_when_one_has_them_as_floats(tmp_path):
+    floats = "user,date\n7.0,2024-03-02\n,2024-03-02\n"
+    assert read_files(tmp_path, a="user,date\n7,2024-03-01\n", b=floats) == ["7", "7"]
+
+
+def test_refunds_after_the_last_order_are_mentioned():
+    text = "user,date,amount,refunded_amount,refund_date\na,2024-03-01,9,4,2024-03-05\n"
+    orders = consumers.read_orders(pd.read_csv(io.StringIO(text)))
+    assert list(orders["amount"]) == [9]
+    assert "Refunds after the last order (1 of them) are not counted." in orders.attrs["notes"]

@@ -315,3 +315,13 @@ def test_columns_of_one_name_are_told_apart_by_position():
     assert read_table(frame, {"offer": Column("id"), "note": Column("id", 2)})["note"][0] == "c"
     with pytest.raises(InputError, match="Several columns could be the note"):
         read_table(frame, {"note": Column("id")})
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("cell", ['"Zoë"', ' "Zoë"'])
+def test_a_header_cell_may_span_lines(tmp_path, line_end, encoding, cell):
+    text = '"Customer\nID",name\n' + f"7,{cell}\n" * 200
+    (tmp_path / "a.csv").write_text(text, encoding, newline=line_end)
+    found = read_table(tmp_path / "a.csv", {"customer_id": Column("id"), "name": Column("text")})
+    assert found.to_numpy().tolist() == [["7", "Zoë"]] * 200

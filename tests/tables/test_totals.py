@@ -131,3 +131,15 @@ def test_no_visitor_is_taken_for_a_total(tmp_path):
         tmp_path, visitors.to_csv(index=False), {key: OFFERS[key] for key in ("ad", "clicks")}
     )
     assert len(found) == len(visitors)
+
+
+@pytest.mark.parametrize("n_rows", [90, 3000])
+@pytest.mark.parametrize("kinds", [("label", "auto"), ("id", "number")])
+@pytest.mark.parametrize("name", ["group", "plan"])
+def test_people_with_blanks_and_such_levels_stay(name, kinds, n_rows):
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame({"group": ["contact", "holdout", ""] * (n_rows // 3)})
+    people["plan"] = rng.choice(["All access", "basic", "Total"], n_rows)
+    people["spend"], people["visits"] = 10 * rng.integers(0, 4, n_rows), rng.integers(0, 5, n_rows)
+    columns = {name: Column(kinds[0]), "spend": Column(kinds[1]), "visits": Column(kinds[1])}
+    assert len(read_table(people, columns)) == n_rows

@@ -16,6 +16,7 @@ def busy_from(times: Times) -> int:
     """When the log of these `times` properly begins, in microseconds since 1970.
 
     Before that lies a trickle, if any: at most 5% of the rows, at under a twentieth of the pace.
+    It ends in a fivefold jump from one week to the next, which steady growth does not have.
     """
     micros, wall = _clocks(times)
     day = wall // DAY - wall.min() // DAY
@@ -25,6 +26,9 @@ def busy_from(times: Times) -> int:
     after = len(day) - before
     early, late = before / starts, after / (len(daily) - starts)
     possible = (20 * before <= len(day)) & (20 * early < late)
+    so_far = np.append(0, daily.cumsum())
+    week_before = (before - so_far[np.maximum(starts - 7, 0)]) * 7 / np.minimum(starts, 7)
+    possible &= so_far[np.minimum(starts + 7, len(daily))] - before >= 5 * week_before
     if not possible.any():
         return int(micros.min())
     likelihood = before * np.log(early) + after * np.log(late)  # of two steady paces
@@ -51,8 +55,11 @@ def find_absent(times: Times, users: ArrayLike | None = None) -> np.ndarray:
     days = pd.to_datetime(first_day + np.arange(hour.max() // 24 + 1), unit="D")
 
     rows = np.bincount(hour, minlength=24 * len(days)).reshape(-1, 24)
-    is_open = rows.sum(axis=1) > 0.01 * _usual(rows.sum(axis=1))  # stragglers fill no day
+    is_open = rows.sum(axis=1) > 0.01 * _usual(rows.sum(axis=1), 57)  # stragglers fill no day
     is_open[[0, -1]] = True
+    steps = np.diff(np.flatnonzero(is_open))
+    if len(steps) > 2 and np.median(steps) > 7:  # such as monthly bills
+        return np.empty((0, 2), np.int64)
     silent = np.zeros(rows.shape, bool)
     for start, end in _runs(((rows == 0) | ~is_open[:, None]).ravel()):
         silent.flat[start:end] = end - start >= 23 and start > 0 and end < rows.size
@@ -123,9 +130,9 @@ def _runs(marked: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
 
 
-def _usual(daily: np.ndarray) -> np.ndarray:
-    """For each day, the median of the nine nearest days that have rows."""
-    level = pd.Series(daily)[daily > 0].rolling(9, center=True, min_periods=1).median()
+def _usual(daily: np.ndarray, n_days: int = 9) -> np.ndarray:
+    """For each day, the median of the `n_days` nearest days that have rows."""
+    level = pd.Series(daily)[daily > 0].rolling(n_days, center=True, min_periods=1).median()
     return level.reindex(range(len(daily))).ffill().to_numpy()
 
 

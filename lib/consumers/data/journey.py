@@ -17,7 +17,8 @@ def complete_journey() -> pd.DataFrame:
     trips = lines[["household_id"]].assign(
         time=_times(lines), action=department.reindex(lines["product_id"]).array
     )
-    trips = trips.dropna().drop_duplicates().astype({"action": str})
+    actions = pd.CategoricalDtype(sorted([*department.cat.categories, *CONTACTS]))
+    trips = trips.dropna().drop_duplicates().astype({"action": actions})
     campaigns = _table("campaigns").merge(_table("campaign_descriptions"), on="campaign_id")
     dated = [(campaigns, "start_date"), (_table("coupon_redemptions"), "redemption_date")]
     # These have no time of day. Counting them from the next day keeps them out of their own trip.
@@ -28,9 +29,9 @@ def complete_journey() -> pd.DataFrame:
         )
         for (table, date), action in zip(dated, CONTACTS, strict=True)
     ]
-    events = pd.concat([trips, pd.concat(contacts).drop_duplicates()])
+    events = pd.concat([trips, pd.concat(contacts).drop_duplicates().astype({"action": actions})])
     events = events[events["time"].between(trips["time"].min(), trips["time"].max())]
-    events = events.astype({"action": "category"})
+    events["action"] = events["action"].cat.remove_unused_categories()
     events = events.sort_values(["household_id", "time", "action"], ignore_index=True)
     households = _table("demographics").set_index("household_id").astype("category")
     return (

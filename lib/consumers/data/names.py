@@ -21,7 +21,8 @@ def _optional(kind: Any, names: str, holding: Sequence[str] = ()) -> Column:
 ORDER_NAMES = ("order", "purchase", "transaction", "buy")
 OTHER_ORDER_NAMES = _words("""
     order_completed completed_order placed_order order_placed checkout_completed ecommerce_purchase
-    purchased ordered bought sale charge kauf bestellung achat commande compra pedido acquisto""")
+    purchased ordered bought sale charge payment kauf bestellung achat commande compra pedido
+    acquisto""")
 REFUND_NAMES = _words("""
     refund return credit credit_note credit_memo order_refunded refunded_order chargeback
     gutschrift retoure erstattung rücksendung remboursement avoir reembolso devolución reso""")
@@ -31,35 +32,40 @@ _BROWSING = _words("""
 
 # Patterns for the whole of a cell, in lower case.
 VOID_STATUS = (
-    "(.*[ _-])?(cancel|void|refunded|returned|reversed|fail|declined|denied|rejected"
+    "(.*[ _-])?(cancel|void|refunded|returned|reversed|fail|declined|denied|rejected|abandoned"
     "|expired|charge ?back|trash|(checkout-)?draft|unavailable|storn|erstattet|zurückerstattet"
     "|abgebrochen|fehlgeschlagen|annul|anula|rembours|reembols|rimbors|devuelto|devolvido"
     "|geannuleerd|terugbetaald|отмен|已取消|キャンセル).*"
 )
-PARTLY_OR_NOT = r".*(part|teil|(^|[ _-])(not|no|non|nicht)[ _-]).*"
+PARTLY_OR_NOT = (
+    ".*(part|teil|(^|[ _-])(not|no|non|nicht)[ _-]"
+    "|(refund|return|cancel[a-z]*)[ _-](request|denied|declined|rejected|failed)).*"
+)
 NOT_SET = r"0|0\.0+|false|no|n|f|nein|non|none|null|na|n/a|nan|nat|-+|0000-00-00.*"
+YES = r"1|1\.0+|true|yes|y|t|ja|oui"
 NO_ID = r"null|nan|nil|n/a|#n/a|<na>|\(not set\)|\(none\)|undefined|\\n|-|\?|(grand |sub)?total"
 SHARED_ID = (
-    r"[(\[<]?(guest|anon|anonymous|unknown|walk[ _-]?in|cash|deleted|redacted"
+    r"[(\[<]?(guest|anon|anonymous|unknown|walk[ _-]?in|cash|deleted|redacted|object object"
     r"|not[ _-]?logged[ _-]?in|no[ _.-]?(e?-?mail|id|name|customer)|gast|gastkunde|anonyme?"
     r"|unbekannt|laufkunde|invité|invitado|convidado|ospite|0{8}[0-]+)"
     r"([ _-]?(user|customer|checkout|sale))?[)\]>]?(@.*)?"
 )
 
 _PEOPLE = ("user", "visitor", "customer", "consumer", "shopper")
+_EMAILS = """email e-mail_address customer_email buyer_email billing_email email_(billing)
+    user_email customer.email e-mail-adresse courriel correo"""
 _HOLDERS = (*_PEOPLE, "client", "household", "member", "anonymous", "distinct")
 _COLUMNS = {
     "user": Column(
         "id",
         prefer=("user_pseudo_id", "customer_unique_id"),
         aliases=(*_PEOPLE, *(f"{name}_id" for name in _HOLDERS), "uid"),
-        fallback=_words("""
+        fallback=_words(f"""
             properties.distinct_id customer.id cust_id cust buyer_id buyer customer_number
             customer_no customer_code customer_key household_key household member_number client
             account_id contact_id person_id kundennummer kunden_nr kunden-nr. kunden_id kunde
-            id_client id_cliente cliente_id cliente klantnummer klant email e-mail_address
-            customer_email buyer_email billing_email email_(billing) user_email customer.email
-            e-mail-adresse courriel correo device_id cookie_id"""),
+            id_client id_cliente cliente_id cliente klantnummer klant {_EMAILS} device_id
+            cookie_id"""),
     ),
     "time": Column(
         "time",
@@ -113,8 +119,8 @@ _COLUMNS = {
         order_total_amount grand_total total_price order_amount order_value purchase_amount
         transaction_amount dollar_value payment_value net_sales total_sales sales spend subtotal
         ecommerce.purchase_revenue_in_usd ecommerce.purchase_revenue properties.revenue
-        properties.total betrag umsatz gesamtbetrag gesamtpreis gesamt summe montant importe importo
-        valor bedrag""",
+        properties.total betrag umsatz gesamtbetrag gesamtpreis gesamt summe montant montant_ttc
+        total_ttc montant_total importe importo valor bedrag""",
     ),
     "unit_price": _optional(
         "number",
@@ -125,8 +131,8 @@ _COLUMNS = {
     "order_id": _optional(
         "text",
         """order_id order_number order_no order_# amazon_order_id invoice_no invoice invoice_id
-        invoice_number transaction_id basket_id bestellnummer rechnungsnummer commande pedido order
-        name""",
+        invoice_number transaction_id basket_id bestellnummer rechnungsnummer n°_commande
+        numéro_de_commande commande pedido order name""",
     ),
     "status": _optional(
         "text",
@@ -134,7 +140,7 @@ _COLUMNS = {
         holding=_words("paid complete completed shipped delivered cancelled canceled refunded"),
     ),
     "payment_status": _optional("text", "financial_status payment_status zahlungsstatus"),
-    "line_status": _optional("text", "item_status line_status return_status"),
+    "line_status": _optional("text", "item_status line_status return_status fulfillment_status"),
     "row_type": _optional(
         "text", "transaction_type order_type document_type sale_kind belegart type typ"
     ),
@@ -143,19 +149,24 @@ _COLUMNS = {
         """cancelled_at canceled_at cancelled canceled is_cancelled is_canceled cancellation_date
         cancel_date voided is_void storniert""",
     ),
-    "refund": _optional("number", "is_refunded refunded is_returned returned"),
+    "refund": _optional(
+        "text",
+        "is_refunded refunded is_refund is_returned returned is_return refunded_at refund_date",
+    ),
     "refunded_amount": _optional(
         "number",
         """refunded_amount amount_refunded refund_amount order_refund_amount total_refunded
         ecommerce.refund_value_in_usd""",
     ),
     "refund_date": _optional("time", "refunded_at refunded_date refund_date"),
+    "email": _optional("text", _EMAILS),
     "currency": _optional("label", "currency currency_code order_currency währung devise moneda"),
 }
 # Read from several files, so that different records at the same moment are not taken for copies.
 TELLING_ROWS_APART = {
     "event_id": _optional("text", "event_id message_id insert_id properties.$insert_id uuid"),
     "product": _optional("text", "item_id product_id product sku stock_code lineitem_name"),
+    "place": _optional("text", "store_id store shop_id shop branch filiale page page_url url"),
 }
 # What every reader looks at, to tell a purchase from a return or a cancelled order.
 _ALWAYS = _words("""
@@ -174,6 +185,8 @@ def columns_of(**given: Name) -> dict[str, Column]:
         columns[key] = replace(columns[key], given=name, parameter=parameter)
         if name is False and not columns[key].required:
             del columns[key]
+    if given.get("user") is None:
+        columns["email"] = _COLUMNS["email"]
     return columns
 
 

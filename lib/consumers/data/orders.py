@@ -65,7 +65,7 @@ def read_orders(
     rows = reading.between(rows, first_day, last_day)
     notes += reading.describe_reading(rows)
     if "refunded_amount" in rows:
-        rows = _with_refund_rows(rows)
+        rows = _with_refund_rows(rows, notes)
     orders = reading.by_user_and_time(rows.filter(["user", "time", "is_order", "amount"]))
     note_coverage(orders)
     orders.attrs["notes"] = notes + orders.attrs["notes"]
@@ -101,6 +101,7 @@ def _orders_and_refunds(rows: pd.DataFrame, order: str) -> pd.DataFrame:
         rows["amount"] = amount.where(rows["is_order"], -amount.abs())
     else:
         rows = rows.drop(columns="amount", errors="ignore")
+        rows.attrs["columns"].pop("amount", None)
     rows = reading.set_aside(rows, void, "a cancelled, voided or refunded order")
     if "quantity" in rows:
         rows = reading.set_aside(
@@ -143,7 +144,7 @@ def _repeats_its_order(rows: pd.DataFrame, amount: pd.Series, by_price: pd.Serie
     return later.reindex(rows.index, fill_value=False)
 
 
-def _with_refund_rows(rows: pd.DataFrame) -> pd.DataFrame:
+def _with_refund_rows(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Add a row for what was refunded of each order: at its own date, or else at the order's."""
     refunds = rows[rows["is_order"] & (rows["refunded_amount"].abs() > 0)]
     if "amount" not in rows or refunds.empty:
@@ -153,7 +154,10 @@ def _with_refund_rows(rows: pd.DataFrame) -> pd.DataFrame:
     )
     time = refunds.get("refund_date", refunds["time"]).fillna(refunds["time"])
     refunds = refunds.assign(time=time, is_order=False, amount=-refunds["refunded_amount"].abs())
-    return pd.concat([rows, refunds[time <= rows["time"].max()]], ignore_index=True)
+    is_late = time > rows["time"].max()
+    if is_late.any():
+        notes.append(f"Refunds after the last order ({is_late.sum():,} of them) are not counted.")
+    return pd.concat([rows, refunds[~is_late]], ignore_index=True)
 
 
 def _require_one_currency(rows: pd.DataFrame) -> None:

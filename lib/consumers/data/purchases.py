@@ -45,8 +45,13 @@ def is_void(rows: pd.DataFrame) -> np.ndarray:
     if "cancellation" in rows:
         cells = rows["cancellation"].array
         marks.append(cells.notna() & ~is_like(cells, names.NOT_SET))
-    if "refund" in rows and rows["refund"].dropna().isin([0, 1]).all():
-        marks.append(rows["refund"] == 1)
+    if "refund" in rows:
+        cells = rows["refund"].array
+        is_set = cells.notna() & ~is_like(cells, names.NOT_SET)
+        if is_like(cells, names.YES)[is_set].all():
+            marks.append(is_set)
+        elif "refunded_amount" not in rows:  # then a refund's date stands for all of the order
+            marks.append(is_set & is_like(cells, r"\d+[-/.]\d+[-/.]\d+.*"))
     if "refunded_amount" in rows and "amount" in rows:
         marks.append((rows["refunded_amount"].abs() >= rows["amount"]) & (rows["amount"] > 0))
     void = np.logical_or.reduce([np.zeros(len(rows), bool), *marks])

@@ -17,6 +17,7 @@ from lib.consumers.data.purchases import (
     is_return,
     is_void,
     means_purchase,
+    order_numbers,
 )
 from lib.errors import InputError, suggest
 from lib.tables import Column, Source, describe_columns, describe_set_aside, read_table, values
@@ -25,7 +26,7 @@ from lib.tables.reading import MAX_ROWS, REPEATS, keep_rows, repeats
 
 ORDER = names.ORDER_NAMES[0]  # the action of every row in a file of orders alone
 POSSIBLE_DAYS = np.array(["1980-01-03", "2090-01-01"], "M8[D]").view(np.int64)
-_RECORD = ("user", "time", "action", "order_id", "event_id", "row_type")
+_RECORD = ("user", "time", "action", "order_id", "event_id", "place", "row_type")
 _LINE = ("item", "product", "quantity", "amount", "unit_price")
 
 
@@ -100,6 +101,8 @@ def read_rows(
     rows = read_table(source, columns, max_rows=max_rows, origins=True, is_log=True, **options)
     if "action" not in rows:
         rows["action"] = pd.Categorical.from_codes(np.zeros(len(rows), np.int8), [ORDER])
+    if "email" in rows:
+        _know_guests_by_email(rows)
     rows["user"] = _with_emails_in_lower_case(rows["user"].array)
     if "order_id" in rows and not rows["order_id"].array.categories.str.contains(r"\d").any():
         del rows["order_id"], rows.attrs["columns"]["order_id"]  # "Name" is one only in Shopify
@@ -107,7 +110,7 @@ def read_rows(
         _complete_lines(rows)
     rows = set_aside(rows, _repeated(rows), REPEATS)
     rows = set_aside(rows, _lacks_id(rows["user"].array), "no id")
-    rows = set_aside(rows, _shares_id(rows["user"].array), "an id that many share, such as guest")
+    rows = set_aside(rows, _shares_id(rows), "an id that many share, such as guest")
     rows = set_aside(rows, rows["time"].isna(), "no time")
     rows = set_aside(rows, rows["action"].isna(), "no action")
     impossible = _impossible(rows["time"].array.asi8 // DAY)
@@ -250,6 +253,22 @@ def _with_emails_in_lower_case(users: pd.Categorical) -> pd.Categorical:
     return values.categories(users.codes, ids.mask(is_email, ids.str.lower()))
 
 
+def _know_guests_by_email(rows: pd.DataFrame) -> None:
+    """Shops give a guest's order no customer id, or 0, but keep the e-mail address."""
+    users, emails, taken = rows["user"].array, rows.pop("email").array, rows.attrs["columns"]
+    name = taken.pop("email")
+    is_guest = _lacks_id(users) | is_like(users, names.SHARED_ID)
+    is_zero = is_like(users, r"0(\.0)?")
+    is_guest |= is_zero & (len(emails[is_zero].dropna().unique()) > 1)
+    is_guest &= is_like(emails, ".+@.+")
+    if name != taken["user"] and is_guest.any():
+        codes = np.where(is_guest, emails.codes + np.int32(len(users.categories)), users.codes)
+        rows["user"] = values.categories(
+            codes, pd.Series(users.categories.append(emails.categories))
+        )
+        taken["guest's_id"] = name
+
+
 def _complete_lines(rows: pd.DataFrame) -> None:
     """Where only an order's first line has its consumer and time, give them to the others."""
     order, time = rows["order_id"], rows["time"]
@@ -267,7 +286,14 @@ def _repeated(rows: pd.DataFrame) -> np.ndarray:
         return np.zeros(len(rows), bool)
     keys = [key for key in (*_RECORD, *_LINE) if key in rows]
     in_every_file = rows[keys].notna().groupby(file).any().all()
-    return repeats(rows[[key for key in keys if in_every_file[key]]], file)
+    # The export that reaches the latest day knows best, whatever its name.
+    newest_last = np.argsort(
+        rows["time"].groupby(file).transform("max").array.asi8 // DAY, kind="stable"
+    )
+    records = rows[[key for key in keys if in_every_file[key]]].take(newest_last)
+    repeated = np.empty(len(rows), bool)
+    repeated[newest_last] = repeats(records.reset_index(drop=True), file[newest_last])
+    return repeated
 
 
 def _lacks_id(users: pd.Categorical) -> np.ndarray:
@@ -277,15 +303,19 @@ def _lacks_id(users: pd.Categorical) -> np.ndarray:
     return users.isna() | is_like(users, names.NO_ID + words)
 
 
-def _shares_id(users: pd.Categorical) -> np.ndarray:
-    """Ids such as guest, and one that has far more rows than any consumer."""
+def _shares_id(rows: pd.DataFrame) -> np.ndarray:
+    """Ids such as guest, and one that comes far more often than any consumer."""
+    users = rows["user"].array
     shared = is_like(users, names.SHARED_ID)
     counts = np.bincount(users.codes[~shared], minlength=2)
     top, second = counts.argmax(), np.partition(counts, -2)[-2]
-    if len(counts) >= 20:
-        is_filler = set(users.categories[top]) in ({"0"}, {"9"}, {"-", "1"}, {"0", "."})
-        if counts[top] > (max(3 * second, 20) if is_filler else max(50 * second, len(users) / 10)):
-            shared |= users.codes == top
+    is_filler = set(users.categories[top]) in ({"0"}, {"9"}, {"-", "1"}, {"0", "."})
+    most = max(3 * second, 20) if is_filler else max(50 * second, len(users) / 10)
+    if len(counts) >= 20 and counts[top] > most:
+        own = users.codes == top
+        # A wholesale customer has many lines, but few orders.
+        if is_filler or order_numbers(rows[own]).max() >= 50 * second:
+            shared |= own
     return shared
 
 
