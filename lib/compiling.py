@@ -73,7 +73,7 @@ def _contents(value: Any, names: tuple[str, ...], seen: set[int]) -> Iterator[by
         yield value.__name__.encode()
         home = value.__name__ if isinstance(value, ModuleType) else value.__module__ or ""
         key = hash((id(value), names)) if isinstance(value, ModuleType) else id(value)
-        if key in seen or home.partition(".")[0] in ("numba", "numpy", "math"):
+        if key in seen or home.partition(".")[0] in ("numba", "numpy", "math", "random"):
             return
         seen.add(key)
         if isinstance(value, FunctionType):

@@ -1,4 +1,6 @@
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -44,3 +46,9 @@ def test_a_function_with_nowhere_to_be_cached_still_compiles():
     scope = {}
     exec("def double(x): return 2 * x", scope)
     assert cached_jit()(scope["double"])(2) == 4
+
+
+def test_a_fingerprint_holds_no_address_of_this_process():
+    script = "import random\nfrom lib.compiling import fingerprint\n"
+    script += "print(fingerprint(lambda: random.random()))"
+    assert len({subprocess.check_output([sys.executable, "-c", script]) for _ in range(2)}) == 1
