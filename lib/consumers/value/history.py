@@ -1,0 +1,180 @@
+"""Customers' orders by day, as they were known on any date."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from lib.errors import InputError
+
+
+@dataclass(frozen=True)
+class History:
+    """Orders and refunds up to some day. A model that is given one cannot see past its end.
+
+    Days are counted from 0 and skip those that the export lacks. Customers are numbered from 0
+    in order of their first order, so an earlier history holds the first of the same numbers.
+
+    Attributes:
+        orders: A row for each customer and day with an order, sorted by both: `customer`, `day`
+            and `amount`, which is 1 in a log without money.
+        refunds: The same for refunds, with positive amounts.
+        users: Each customer's id.
+        dates: Each day's date.
+        has_amounts: Whether the log has money.
+        busy_from: The day on which the log proper begins, after any trickle of older orders.
+    """
+
+    orders: pd.DataFrame
+    refunds: pd.DataFrame
+    users: pd.Index
+    dates: pd.DatetimeIndex
+    has_amounts: bool
+    busy_from: int = 0
+
+    @property
+    def n_days(self) -> int:
+        """The number of days covered, which is also the number of the first day to forecast."""
+        return len(self.dates)
+
+    @property
+    def span(self) -> int:
+        """The number of days in the log proper."""
+        return self.n_days - self.busy_from
+
+    def before(self, day: int) -> "History":
+        """The history as it was known on the morning of `day`."""
+        orders = self.orders[self.orders["day"] < day].reset_index(drop=True)
+        refunds = self.refunds[self.refunds["day"] < day]
+        users = self.users[: orders["customer"].iloc[-1] + 1]
+        return replace(self, orders=orders, refunds=refunds, users=users, dates=self.dates[:day])
+
+    def sample(self, n_customers: int, seed: int = 0) -> "History":
+        """The history of about `n_customers` at most, drawn at random from `seed`."""
+        if len(self.users) <= n_customers:
+            return self
+        kept = np.random.default_rng(seed).permutation(len(self.users)) < n_customers
+        kept[0] = True  # so that no day comes before the first customer
+        orders, refunds = (
+            rows.assign(customer=np.cumsum(kept)[rows["customer"]] - 1)[kept[rows["customer"]]]
+            for rows in (self.orders, self.refunds)
+        )
+        return replace(self, orders=orders, refunds=refunds, users=self.users[kept])
+
+    def total(self, rows: pd.DataFrame, values: pd.Series | np.ndarray | None = None) -> np.ndarray:
+        """For each customer, the number of their `rows`, or the sum of those rows' `values`."""
+        return np.bincount(rows["customer"], values, len(self.users)).astype(float)
+
+    def trimmed(self) -> "History":
+        """The history with each one-off giant order cut down, and its refund with it.
+
+        An order counts for at most three times the shop's 99th percentile, or three times the
+        same customer's second largest order if that is more. So a regular wholesaler is believed.
+        """
+        amounts = self.orders["amount"]
+        usual = np.nan_to_num(amounts[amounts > 0].quantile(0.99, interpolation="lower"))
+        large = self.orders[amounts > usual].sort_values("amount", ascending=False)
+        second = large.groupby("customer").nth(1)
+        limit = 3 * np.maximum(self.total(second, second["amount"]), usual)
+        orders, refunds = (
+            rows.assign(amount=np.minimum(rows["amount"], limit[rows["customer"]]))
+            for rows in (self.orders, self.refunds)
+        )
+        return replace(self, orders=orders, refunds=refunds)
+
+    @cached_property
+    def customers(self) -> pd.DataFrame:
+        """A row per customer, with times in days.
+
+        Its columns are `repeats` (orders after the first), `age` (from the first order until now),
+        `quiet` (from the last order until now), `paid` (orders above 0), `spent` and `refunded`.
+        """
+        orders, refunds = self.orders, self.refunds
+        count, day = self.total(orders).astype(int), orders["day"].to_numpy()
+        last = np.cumsum(count) - 1
+        columns = {
+            "repeats": count - 1,
+            "age": self.n_days - 1 - day[last - count + 1],
+            "quiet": self.n_days - 1 - day[last],
+            "paid": self.total(orders, orders["amount"] > 0),
+            "spent": self.total(orders, orders["amount"]),
+            "refunded": self.total(refunds, refunds["amount"]),
+        }
+        return pd.DataFrame(columns).rename_axis("customer")
+
+    def latest(self, n_orders: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Each customer's last `n_orders`, oldest first, with NaN in front where there are fewer.
+
+        Returns:
+            Two tables with a row per customer. The first has the days from each order to the
+            next, or for the last one to the first day to forecast. The second has the amounts.
+        """
+        count, day = self.customers["repeats"].to_numpy() + 1, self.orders["day"].to_numpy()
+        last, back = np.cumsum(count) - 1, np.arange(n_orders)[::-1]
+        waits = np.diff(day, append=0)
+        waits[last] = self.n_days - day[last]
+        rows = np.where(back < count[:, None], last[:, None] - back, len(day))
+        gaps, amounts = (
+            pd.DataFrame(np.append(values, np.nan).astype("float32")[rows])
+            for values in (waits, self.orders["amount"])
+        )
+        return gaps, amounts
+
+    def outcomes(self, start: int, days: int) -> pd.DataFrame:
+        """What the customers known on the morning of day `start` did in the next `days`.
+
+        Returns:
+            A row per customer: `orders`, and `revenue` net of the refunds dated in those days.
+        """
+        orders, refunds = (
+            rows[rows["day"].between(start, start + days - 1)]
+            for rows in (self.orders, self.refunds)
+        )
+        revenue = self.total(orders, orders["amount"]) - self.total(refunds, refunds["amount"])
+        everyone = pd.DataFrame({"orders": self.total(orders), "revenue": revenue})
+        known = self.orders["customer"][self.orders["day"] < start].iloc[-1] + 1
+        return everyone[:known].rename_axis("customer")
+
+
+def order_history(orders: pd.DataFrame) -> History:
+    """Add up a log by customer and day: several orders on one day count as one.
+
+    Args:
+        orders: The result of `consumers.read_orders`.
+
+    Returns:
+        The history from the first order to the last. Refunds to a customer with no earlier
+        order in the log are left out.
+    """
+    placed, time = orders["is_order"].to_numpy(bool), orders["time"]
+    if not placed.any():
+        raise InputError("The log has no orders, only refunds.")
+    date = time.dt.tz_localize(None).dt.normalize()
+    dates = pd.date_range(date[placed].min(), date[placed].max())
+    dates = dates[dates.isin(date[placed].unique()) | ~_is_absent(dates, orders)]
+    code, users = pd.factorize(orders["user"], sort=True)
+    day = dates.searchsorted(date)
+    first = pd.Series(day[placed]).groupby(code[placed]).min().sort_values(kind="stable")
+    customer = first.index.get_indexer(code)
+    amount = orders["amount"].fillna(0).to_numpy(float) if "amount" in orders else 0.0
+    rows = pd.DataFrame({"customer": customer, "day": day, "amount": amount})
+    rows = rows.astype({"customer": "int32", "day": "int32"})
+    counted = (customer >= 0) & (day >= first.to_numpy()[customer]) & (day < len(dates))
+    bought, refunds = (
+        rows[kept].groupby(["customer", "day"], as_index=False).sum()
+        for kept in (placed, counted & ~placed)
+    )
+    has_amounts = bool((bought["amount"] > 0).any())
+    bought["amount"] = bought["amount"].clip(lower=0) if has_amounts else 1.0
+    refunds["amount"] = refunds["amount"].abs() * has_amounts
+    micros = time.dt.as_unit("us").astype("int64")
+    busy_from = int(day[micros >= orders.attrs.get("busy_from", micros.min())].min())
+    return History(bought, refunds, pd.Index(users[first.index]), dates, has_amounts, busy_from)
+
+
+def _is_absent(dates: pd.DatetimeIndex, orders: pd.DataFrame) -> np.ndarray:
+    """Whether each date's noon lies in a span that the export lacks."""
+    noon = (dates + pd.Timedelta(hours=12)).tz_localize(orders["time"].dt.tz).as_unit("us")
+    edges = np.sort(np.ravel(orders.attrs.get("absent", [])))
+    return np.searchsorted(edges, noon.astype("int64"), side="right") % 2 == 1

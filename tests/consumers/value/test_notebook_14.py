@@ -1,0 +1,95 @@
+"""Whole runs of the notebook on simulated exports."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+
+@pytest.fixture(scope="module")
+def regulars(shop):
+    return shop(1200, 460, r=3, alpha=90, s=0.5, beta=500, rhythm=8)
+
+
+@pytest.fixture(scope="module")
+def plain(run, regulars, tmp_path_factory):
+    return run(regulars, output_dir=tmp_path_factory.mktemp("tables"))
+
+
+def test_the_tables_hold_every_customer_and_model(plain, regulars):
+    customers = pd.read_csv(plain.output_dir / "customers.csv")
+    assert list(customers)[:5] == ["user", "p_order", "orders", "revenue", "gone_quiet"]
+    assert sorted(customers["user"]) == sorted(regulars["user"].unique())
+    assert customers.notna().all(axis=None) and customers["revenue"].is_monotonic_decreasing
+    assert customers["p_order"].between(0, customers["orders"].clip(upper=1)).all()
+    last = regulars.groupby("user")["time"].max().dt.normalize()
+    assert (
+        customers["days_quiet"].tolist() == (last.max() - last).dt.days[customers["user"]].tolist()
+    )
+    metrics = pd.read_csv(plain.output_dir / "metrics.csv", index_col="model")
+    assert list(metrics.index) == ["last_period", "pareto_nbd", "boosting", "rnn", "forecast"]
+    assert metrics[["orders_rmse", "revenue_rmse", "auc"]].notna().all(axis=None)
+
+
+def test_both_learners_find_a_rhythm_that_pareto_nbd_misses(plain):
+    for model in ("boosting", "rnn", "forecast"):
+        assert plain.scores.verdict(model, "pareto_nbd", "orders_rmse") == "better"
+
+
+def test_marked_customers_seldom_come_back(plain):
+    assert plain.came_back["Ordered again"]["Gone quiet"] < 0.2
+    assert plain.came_back["Ordered again"]["The others"] > 0.8
+
+
+def test_a_backtest_is_what_a_run_on_that_day_would_have_said(run, regulars, plain):
+    latest = plain.periods[-2]
+    then = run(regulars[regulars["time"] < latest.start], until="forecasts", n_backtests=2)
+    pd.testing.assert_frame_equal(then.forecasts["forecast"][-1], plain.forecasts["forecast"][-2])
+
+
+def test_later_refunds_lower_the_outcome_and_leave_the_backtest_alone(run, regulars, plain):
+    start = plain.periods[-2].start
+    refunds = regulars[regulars["time"] < start][::4].assign(time=start + pd.Timedelta(days=5))
+    refunded = run(pd.concat([regulars, refunds.assign(amount=-refunds["amount"])]), "forecasts")
+    before, after = plain.forecasts["forecast"], refunded.forecasts["forecast"]
+    pd.testing.assert_frame_equal(after[-2], before[-2])
+    lost = plain.periods[-2].actual["revenue"] - refunded.periods[-2].actual["revenue"]
+    assert lost.sum() == pytest.approx(refunds["amount"].sum())
+    kept = 1 - refunds["amount"].sum() / regulars["amount"].sum()
+    assert after[-1]["revenue"].sum() / before[-1]["revenue"].sum() == pytest.approx(kept, abs=0.05)
+
+
+def test_one_wholesale_order_changes_little(run, regulars, plain):
+    rows = regulars.copy()
+    row = rows.index[rows["time"] > plain.periods[-2].start][-1]
+    rows.loc[row, "amount"] = 1e7
+    wrecked = run(rows)
+    ratio = wrecked.listed["revenue"] / plain.listed["revenue"]
+    assert ratio[rows.loc[row, "user"]] < 5
+    assert ratio.median() == pytest.approx(1, abs=0.02)
+    ranges = [result.totals[["low", "high"]].dropna() for result in (wrecked, plain)]
+    np.testing.assert_allclose(*ranges, rtol=0.04)
+
+
+def test_absent_days_are_not_days_without_orders(run, shop):
+    rows = shop(2500, 330, joining=60)
+    day = (rows["time"] - rows["time"].min().normalize()).dt.days
+    holed = rows[~day.between(120, 150) & ~day.between(285, 319)]
+    whole, partial = (
+        run(own, "forecasts").forecasts["forecast"][-1].sum() for own in (rows, holed)
+    )
+    assert partial.tolist() == pytest.approx(whole.tolist(), rel=0.1)
+
+
+@pytest.mark.parametrize(("n", "days", "seed"), [(60, 400, 1), (300, 550, 2), (900, 380, 3)])
+def test_small_sparse_logs_stay_within_two_percent_of_pareto_nbd(run, shop, n, days, seed):
+    error = run(shop(n, days, seed), until="metrics").metrics["orders_rmse"]
+    assert error["forecast"] <= 1.02 * error["pareto_nbd"]
+    assert error["pareto_nbd"] < error["last_period"]
+
+
+def test_a_month_of_orders_without_amounts_gives_orders_alone(run, shop, capsys):
+    result = run(shop(80, 28, alpha=5).drop(columns="amount"))
+    assert result.listed["revenue"].isna().all() and result.metrics["revenue_rmse"].isna().all()
+    assert np.isfinite(result.listed[["p_order", "orders"]]).all(axis=None)
+    assert not any(result.weights)
+    assert "too short to test that horizon" in capsys.readouterr().out
