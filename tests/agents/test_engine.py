@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 
 from lib import agents
-from lib.agents import playing
+from lib.agents._engine import simulator
 from lib.errors import InputError
 
 MOVES = {"stay": (0, 0), "north": (0, 1), "south": (0, -1), "east": (1, 0), "west": (-1, 0)}
 ROUGH = np.random.default_rng(0).integers(9, size=(7, 5))
-WORLD = agents.Sugarscape(30, 0.5, ROUGH)
+WORLD = agents.Sugarscape(30, 0.5, ROUGH, rating="signs")
 
 
 def true_results(table, competition):
@@ -31,6 +31,48 @@ def test_results_follow_from_the_senses_by_the_formula(competition):
     assert len(table) == 30 * 200
     assert (table["result"].cat.codes == true_results(table, competition)).all()
     assert table["action"].value_counts(normalize=True).between(0.18, 0.22).all()
+
+
+def test_amounts_follow_from_the_senses_and_decisions_link_up():
+    table = agents.explore(replace(WORLD, competition=0, rating="amounts"), 50)
+    there = [row[f"sugar_{row['action']}".replace("stay", "here")] for _, row in table.iterrows()]
+    assert np.array_equal(table["plan_score"], there)
+    assert np.array_equal(table["plan_gain"], there - table["sugar_here"])
+    sequel = table.set_index("decision_id")["sugar_here"].reindex(table["decision_id"] + 1)
+    assert np.array_equal(sequel[:-30], there[:-30])
+
+
+def test_a_curious_guide_logs_the_chance_of_what_it_did():
+    world = replace(WORLD, rating="amounts")
+    table = agents.explore(world, 300, guide=lambda *_: [3, 1, 0, 0, 0], curiosity=0.5)
+    chances = table.query("performed").groupby("action")["plan_chance"]
+    np.testing.assert_allclose(chances.mean(), [0.475, 0.225, 0.1, 0.1, 0.1])
+    np.testing.assert_allclose(chances.size() / 9000, chances.mean(), atol=0.02)
+
+
+def test_simultaneous_agents_sense_the_old_board_and_are_scored_on_the_new():
+    world = replace(WORLD, simultaneous=True, rating="amounts")
+    run = agents.apply(world, "random", 1, paths=True)
+    crowd = run.board.crowd[run.agents["x"], run.agents["y"]]
+    shares = ROUGH[run.agents["x"], run.agents["y"]] / (1 + 0.5 * (crowd - 1))
+    np.testing.assert_allclose(run.agents["total_score"], shares)
+    seen = agents.explore(world, 1)["agents_here"].value_counts()
+    assert (seen % seen.index == 0).all()  # each of the k on a patch counted k
+
+
+def test_an_arrival_that_leave_does_not_undo_is_refused_where_moves_are_simultaneous():
+    class Unchecked(agents.Sugarscape):
+        def __post_init__(self):
+            pass
+
+    with pytest.raises(InputError, match="leave must undo"):
+        agents.apply(Unchecked(200, 50.0, ROUGH, regrowth=5.0, simultaneous=True), "random", 1)
+
+
+def test_a_statistic_is_recorded_after_each_step_without_changing_the_run():
+    record = {"east": lambda board, everyone: everyone["x"].mean()}
+    run, plain = (agents.apply(WORLD, "random", 5, paths=True, record=r) for r in (record, None))
+    np.testing.assert_allclose(run.history["east"], plain.paths.groupby("step")["x"].mean()[1:])
 
 
 def test_advanced_experience_evaluates_another_action_without_performing_it():
@@ -101,7 +143,7 @@ def test_sugar_that_is_gathered_is_gone_and_grows_back():
 def test_a_seed_fixes_the_run_however_often_the_engine_pauses(monkeypatch):
     expected = agents.explore(WORLD, 20, seed=3)
     assert not expected.equals(agents.explore(WORLD, 20, seed=4))
-    monkeypatch.setattr(playing, "PLANS_BETWEEN_PAUSES", 35)
+    monkeypatch.setattr(simulator, "PLANS_BETWEEN_PAUSES", 35)
     pd.testing.assert_frame_equal(agents.explore(WORLD, 20, seed=3), expected)
 
 
@@ -115,6 +157,10 @@ def test_a_seed_fixes_the_run_however_often_the_engine_pauses(monkeypatch):
         (lambda: agents.Sugarscape(landscape=[[1, np.nan]]), "2-D array"),
         (lambda: agents.Sugarscape(look_ahead=6), "plans"),
         (lambda: agents.explore(WORLD, 0), "steps"),
+        (lambda: agents.iterate(WORLD, experience_steps=0), "experience_steps"),
+        (lambda: agents.compare(WORLD, seeds=range(10**12)), "seeds"),
+        (lambda: agents.Sugarscape(rating="sign"), "'signs'"),
+        (lambda: agents.explore(agents.Sugarscape), "instance"),
         (lambda: agents.explore(agents.Sugarscape(100_000), 5000), "GiB"),
         (lambda: agents.apply(WORLD, "rules"), "'rule'"),
         (lambda: agents.apply(WORLD, lambda *_: [1, 0]), "5 chances"),

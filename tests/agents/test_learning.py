@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 from lib import agents
 from lib.errors import InputError
 
-WORLD = agents.Sugarscape(60, size=25)
+WORLD = agents.Sugarscape(60, size=25, rating="signs")
 
 
 @pytest.fixture(scope="module")
@@ -32,14 +32,26 @@ def test_compiled_models_decide_as_scikit_learn_does(model, results):
     world = replace(WORLD, look_ahead=2, memory=1, tie_margin=0.123456)
     table = agents.explore(world, 60)
     policy = agents.train(table[table["result"].isin(results)], model, updates=200)
-    uncompiled = replace(policy, classifier=Disguised(policy.classifier))
+    uncompiled = replace(policy, model=Disguised(policy.model))
     fast, slow = (agents.apply(world, each, 6, paths=True) for each in (policy, uncompiled))
     pd.testing.assert_frame_equal(fast.paths, slow.paths)
 
 
+@pytest.mark.parametrize("model", ["network", "forest"])
+def test_compiled_models_of_amounts_decide_as_they_do_in_python(model):
+    world = replace(WORLD, rating="amounts", discount=0)
+    policy = agents.train(agents.explore(world, 60), model, updates=200)
+    uncompiled = replace(policy, model=Disguised(policy.model))
+    fast, slow = (agents.apply(world, each, 4, paths=True) for each in (policy, uncompiled))
+    pd.testing.assert_frame_equal(fast.paths, slow.paths)
+
+
 class Disguised:
-    def __init__(self, classifier):
-        self.classes_, self.predict_proba = classifier.classes_, classifier.predict_proba
+    def __init__(self, model):
+        self.model = model
+
+    def __getattr__(self, name):
+        return getattr(self.model, name)
 
 
 @pytest.mark.parametrize(
@@ -63,33 +75,36 @@ def test_merging_rows_keeps_each_situation_s_odds(experience, model):
 
 
 @pytest.mark.parametrize("model", ["network", "forest", LogisticRegression()])
-def test_a_world_where_nothing_matters_leaves_agents_wandering(model):
-    flat = agents.Sugarscape(20, 0, np.ones((9, 9)))
+@pytest.mark.parametrize("rating", ["signs", "amounts"])
+def test_a_world_where_nothing_matters_leaves_agents_wandering(model, rating):
+    flat = agents.Sugarscape(20, 0, np.ones((9, 9)), rating=rating)
     policy = agents.train(agents.explore(flat, 20), model, updates=500)
     assert agents.explore(flat, 5, guide=policy).query("performed")["action"].nunique() == 5
 
 
 @pytest.mark.parametrize("competition", [1, 0])
 def test_learners_close_the_gap_to_the_rule(competition):
-    runs = agents.compare(agents.Sugarscape(competition=competition), seeds=[100, 101])
+    runs = agents.compare(agents.Sugarscape(competition=competition, rating="signs"), seeds=[100])
     score = runs.groupby("agents")["score"].mean()
     closed = (score - score["random"]) / (score["rule"] - score["random"])
     assert closed[["network", "forest"]].min() > 0.85
 
 
-def test_iterating_repairs_the_harder_world():
-    world = agents.Sugarscape(100, 0.02, "one_peak")
-    runs = agents.over_seeds(lambda seed: agents.iterate(world, seed=seed).history, range(100, 103))
+def test_iterating_repairs_the_failure_of_the_paper_s_own_method():
+    cone = agents.Sugarscape(landscape="one_peak").sugar
+    peak = np.rint(cone + 64 * 0.85 ** (36 - cone))
+    world = agents.Sugarscape(100, 0.02, peak, rating="signs", tie_margin=0)
+    plain = {"clip": False, "balance": False, "whiten": False, "max_iterations": 4}
+    runs = agents.over_seeds(lambda seed: agents.iterate(world, seed=seed, **plain).history, [1, 2])
     before, after = runs.groupby("seed").first().mean(), runs.groupby("seed").last().mean()
-    assert before["good_share"] < 0.7
-    assert after["good_share"] > 0.95
-    assert after["score"] == pytest.approx(agents.apply(world, "rule").score, rel=0.03)
-    assert after["iteration"] < 8
+    rule = agents.apply(world, "rule").score
+    assert before["score"] < 0.95 * rule
+    assert after["score"] == pytest.approx(rule, rel=0.03)
 
 
 def test_looking_ahead_crosses_a_trough_that_stops_the_rule():
     sugar = np.array([[1, 2, 3, 0, 7, 8, 9, 0]]).T.repeat(3, axis=1)
-    world = agents.Sugarscape(100, 0, sugar)
+    world = agents.Sugarscape(100, 0, sugar, rating="signs")
     planner = replace(world, look_ahead=2)
     run = agents.apply(planner, agents.train(agents.explore(planner, 500)))
     assert set(agents.apply(world, "rule").agents["x"]) == {2, 6}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from numba import njit
 
 from lib import agents
 from lib.errors import InputError
@@ -46,33 +47,116 @@ class Ladder(agents.World):
 
 def test_stepping_off_the_board_raises_instead_of_reading_other_memory():
     assert agents.apply(Ladder(), "rule", 2).score == 2
-    with pytest.raises(IndexError):
+    with pytest.raises(InputError, match=r"return board\[me.rung\]\nIndexError: index 3"):
         agents.apply(Ladder(), "rule", 5)
 
 
-def test_an_action_that_would_change_the_board_is_refused():
-    class Vandal(Ladder):
-        @staticmethod
-        def act(board, me, action):
-            board[0] = action
-
-    with pytest.raises(InputError, match="may not change the board"):
-        agents.explore(Vandal(), 1)
+@njit
+def peek(board, at):
+    return board[at]
 
 
-def test_senses_must_match_their_names():
-    class Misnamed(Ladder):
-        senses = ("rung", "height")
+def misspelt(board, me, action):
+    me.rugn = action
 
-    with pytest.raises(InputError, match="one number for each name"):
-        agents.explore(Misnamed(), 1)
+
+def writes_to_the_board(board, me, action):
+    board[0] = action
+
+
+def forgets_to_return(board, me):
+    board[0] + 1
+
+
+def strays_in_a_helper(board, me):
+    return peek(board, me.rung + 1)
+
+
+def calls_python(board, me):
+    return os.getpid()
+
+
+def takes_self(self, board, me):
+    return 0.0
+
+
+@pytest.mark.parametrize(
+    ("name", "slip", "message"),
+    [
+        ("act", staticmethod(misspelt), r"me.rugn = action\n.*Did you mean 'rung'"),
+        ("act", staticmethod(writes_to_the_board), r"board\[0\] = action\n.*not change the board"),
+        ("score", staticmethod(forgets_to_return), r"def forgets_to_return.*\n.*not None"),
+        ("sense", staticmethod(forgets_to_return), r"def forgets_to_return.*\n.*not None"),
+        ("score", staticmethod(strays_in_a_helper), r"return board\[at\]\nIndexError"),
+        ("score", staticmethod(calls_python), r"os.getpid\(\)\nnumba cannot compile"),
+        ("score", takes_self, r"def takes_self.*\n.*@staticmethod"),
+        ("senses", ("rung", "height"), "one number for each name"),
+        ("senses", "rung", "tuple of names"),
+        ("start", lambda self, rng: ({"a": 1}, {"rung": [0]}), "lambda self.*\n.*not a dict"),
+        ("start", lambda self, rng: None, "two things"),
+        ("start", lambda self, rng: self.sise, "self.sise.*\nAttributeError"),
+        ("start", lambda self, _: (np.random.default_rng().random(3), {"rung": [0]}), "same seed"),
+    ],
+)
+def test_a_slip_gets_a_short_message_with_its_line(name, slip, message):
+    with pytest.raises(InputError, match=message) as caught:
+        agents.explore(type("Slip", (Ladder,), {name: slip})(), 20)
+    assert len(str(caught.value)) < 400
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda rung: None, "lambda rung: None.*\n.*2 chances"),
+        (lambda rung: [[1, 0]][1], r"\[1\].*\nIndexError"),
+        (lambda: [1, 0], "lambda: .*\nTypeError"),
+        (lambda rung: np.random.rand(2), "answers are reused"),  # noqa: NPY002
+    ],
+)
+def test_so_does_a_slip_in_a_hand_written_policy(function, message):
+    with pytest.raises(InputError, match=message):
+        agents.apply(Ladder(), function, 1)
+
+
+class Casual(Ladder):
+    """The bad bet, with all its chance drawn from `np.random`."""
+
+    def start(self, rng):
+        return np.random.rand(1), {"rung": np.zeros(50)}  # noqa: NPY002
+
+    @staticmethod
+    def act(board, me, action):
+        me.rung = action * (1 if np.random.random() < 0.6 else -10)  # noqa: NPY002
+
+    @staticmethod
+    def score(board, me):
+        return me.rung
+
+
+def test_np_random_obeys_the_seed_and_is_not_foreseen():
+    def experiment(seed):
+        run = agents.apply(Casual(), "random", 30, seed)
+        return [{"score": run.score, "board": run.board[0]}]
+
+    state = np.random.get_state()[1].copy()  # noqa: NPY002
+    runs = agents.over_seeds(experiment, [1, 2, 1, 2]).drop(columns="seed").to_numpy()
+    assert (runs[:2] == runs[2:]).all() and (runs[0] != runs[1]).all()
+    assert np.array_equal(state, np.random.get_state()[1])  # noqa: NPY002
+    assert agents.apply(Casual(), lambda rung: [0, 1]).good_share == 0
+
+
+def test_a_setting_can_be_declared_in_the_class_and_overridden_in_the_call():
+    class Together(Ladder):
+        simultaneous = True
+
+    assert Together().simultaneous and not Together(simultaneous=False).simultaneous
 
 
 SCRIPT = """
 import numpy as np
 import helper
 from lib import agents
-from lib.agents.engine import engine_for
+from lib.agents._engine.rules import compiled_loop
 
 class Still(agents.World):
     senses, actions = ("x",), ("stay", "go")
@@ -81,7 +165,7 @@ class Still(agents.World):
     act = staticmethod(lambda board, me, action: None)
     score = staticmethod(lambda board, me: helper.pay())
 
-print(agents.apply(Still(), "random", 1).score, len(engine_for(Still()).stats.cache_misses))
+print(agents.apply(Still(), "random", 1).score, len(compiled_loop(Still()).stats.cache_misses))
 """
 
 

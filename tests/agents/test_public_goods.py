@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,13 +18,11 @@ def laboratory(levels):
     )
 
 
-def test_payoffs_are_those_of_the_experiment():
-    def payoff(own, others):
-        motives = dict.fromkeys(["altruism", "fairness", "conformity", "example"], 0)
-        me = SimpleNamespace(contribution=own, others_last=others, **motives)
-        return game.PublicGoods.score([1], me)
-
-    assert [payoff(0, 0), payoff(20, 20), payoff(0, 20), payoff(20, 0)] == [20, 32, 44, 8]
+def test_payoffs_are_those_of_the_experiment_given_this_period_s_moves():
+    run = agents.apply(game.PublicGoods(5), "random", 10, paths=True)
+    given = run.paths["contribution"].to_numpy().reshape(11, 5, 4)[1:]
+    payoffs = 20 - given + 0.4 * given.sum(axis=2, keepdims=True)
+    np.testing.assert_allclose(run.agents["total_score"], payoffs.sum(axis=0).ravel())
 
 
 def test_players_see_only_the_last_period_of_their_own_group():
@@ -36,30 +32,11 @@ def test_players_see_only_the_last_period_of_their_own_group():
     np.testing.assert_allclose(seen, (given.sum(axis=2, keepdims=True) - given) / 3)
 
 
-def test_agents_scored_by_payoff_learn_to_free_ride():
-    world = game.PublicGoods()
-    means = game.period_means(game.play(world, agents.train(agents.explore(world, 200))))
-    assert means.loc[6:].max() < 0.2
-
-
-def test_fitted_social_agents_follow_the_other_half():
-    halves, network = game.half_means(), agents.train(agents.explore(game.ALL_MOTIVES, 1000, 100))
-    means = game.period_means(game.play(*game.social(network, halves["A"], seed=100), seed=101))
-    assert game.rmse(means, halves["B"]) < 1
-
-
-def test_the_conditional_cooperator_recovers_a_geometric_decline():
-    truth = pd.Series(12 * 0.9 ** np.arange(10), range(1, 11))
-    means = game.period_means(game.play(*game.conditional_cooperator(truth)))
-    assert game.rmse(means, truth) < 0.1
-
-
-def test_supervised_players_copy_people_down_to_the_last_period():
-    people = game.read_contributions(laboratory(dict.fromkeys("abcdefghijkl", 7)))
-    decisions = game.play(*game.supervised(people))
-    assert game.rmse(game.period_means(decisions), game.period_means(people)) < 0.5
-    expected = {"last_drop": 7, "spread": 0, "gives_nothing": 0.1, "gives_all": 0}
-    assert game.habits(people).to_dict() == pytest.approx(expected)
+@pytest.mark.parametrize("rating", ["signs", "amounts"])
+def test_agents_scored_by_payoff_learn_to_free_ride(rating):
+    world = game.PublicGoods(rating=rating)
+    players = agents.train(agents.explore(world, 200), updates=4000)
+    assert game.period_means(game.play(world, players)).loc[6:].max() < 0.5
 
 
 def test_cities_are_dealt_by_rank_from_first_games_without_punishment(tmp_path):

@@ -1,0 +1,1 @@
+"""The machinery behind the phases. Nothing outside `lib.agents` needs it."""

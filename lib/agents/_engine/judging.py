@@ -1,0 +1,71 @@
+"""Judge decisions by what an agent can know.
+
+Trying each plan on a copy of the agent is exact in a world like Sugarscape. But a trial would see
+luck that is already drawn and the others' secret moves, and would miss what `prepare` does later.
+There, a plan is judged by what it earns on average among agents who sense the same.
+"""
+
+import copy
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lib.agents._engine import experience as tables
+from lib.agents._engine.decisions import keys_of
+from lib.agents._engine.simulator import Game, Simulator
+from lib.agents._engine.values import Valuation, group_error, group_mean
+from lib.agents.world import World
+
+DECISIONS = 150_000
+
+
+def trials_foresee(world: World, pilot: Game) -> bool:
+    """Whether a trial tells more than the senses do, in a world that was played like `pilot`."""
+    if world.simultaneous or not pilot.drew_luck:
+        return bool(world.simultaneous)
+    rows = tables.as_decisions(_rehearsal(world, "random", 0.0))
+    situations = keys_of(rows.states) + rows.plans.astype(np.uint64)
+    gains = pd.Series(rows.gains).groupby(situations).agg(["min", "max"])
+    return len(gains) > len(situations) / 5 or not np.allclose(gains["min"], gains["max"])
+
+
+def good_decisions(world: World, agents: Any, states: np.ndarray, plans: np.ndarray) -> np.ndarray:
+    """For each decision: does it clearly gain enough, or is no other plan clearly better?"""
+    agents = "random" if agents == "rule" else agents  # the rule cannot be made curious
+    parts = [_rehearsal(world, agents, 0.05 if world.simultaneous else 0.3)]
+    if not world.simultaneous:
+        parts.append(_rehearsal(world, "random", 0.0))
+    rows = tables.as_decisions(pd.concat(parts))
+    discount = world.discount**world.look_ahead if world.rating == "amounts" else 0
+    valued = Valuation(rows, world.simultaneous, 1000 if world.simultaneous else 200)
+    advantages = valued.advantages(discount)
+    shape = valued.cells.max() + 2, rows.n_plans  # the last cell is for states never rehearsed
+    pairs, size = valued.cells * rows.n_plans + rows.plans, shape[0] * shape[1]
+    means = group_mean(pairs, advantages, rows.weights, size).reshape(shape)
+
+    # Agents share the luck of a step, so the error comes from the spread between steps.
+    step = np.arange(len(pairs)) // Simulator(world, "random").n_agents
+    steps, labels = pd.factorize(step * size + pairs)
+    by_step = group_mean(steps, advantages, rows.weights)
+    errors = group_error(labels % size, by_step, np.ones(len(labels)), shape)
+    errors[np.bincount(pairs, minlength=size) == 0] = np.inf
+    # Agents who mix their moves are never exactly in balance, so a small lead does not count.
+    least = (0.1 if world.simultaneous else 1e-6) * advantages.std()
+    reach = 1.5 * errors.reshape(shape) + least
+    low, high = means - reach, means + reach
+    best, staying = low.max(axis=1, keepdims=True), means[:, :1]
+    enough = means >= (best + staying) / 2 if world.rating == "amounts" else True
+    is_good = (high >= best) | (low > high[:, :1]) & enough
+    return is_good[valued.cell_of(states), plans]
+
+
+def with_amounts(world: World) -> World:
+    world = copy.copy(world)  # not `replace`, as a reader's world may have an __init__ of its own
+    object.__setattr__(world, "rating", "amounts")
+    return world
+
+
+def _rehearsal(world: World, agents: Any, curiosity: float) -> pd.DataFrame:
+    players = Simulator(with_amounts(world), agents, rows_per_decision=1, curiosity=curiosity)
+    return tables.gather(players, 2**63 + int(curiosity > 0), None, DECISIONS)

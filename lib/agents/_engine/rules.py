@@ -1,0 +1,155 @@
+"""Bind one world's rules into the loop, and trace a slip in them to the reader's own line.
+
+numba's cache misses when functions arrive as arguments. So the rules are bound as globals, and
+the cached loop is named after a digest of everything that it calls or reads.
+"""
+
+import inspect
+import linecache
+import re
+import sysconfig
+import threading
+import traceback
+from collections.abc import Callable
+from numbers import Real
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+import numpy as np
+
+from lib.agents._engine.loop import take_turns
+from lib.agents.world import World
+from lib.compiling import cached_jit, fingerprint, renamed_copy
+from lib.errors import InputError, suggest
+
+RULES = {
+    "sense": "board, me",
+    "act": "board, me, action",
+    "score": "board, me",
+    "leave": "board, me",
+    "arrive": "board, me",
+    "prepare": "board, agents, rng",
+}
+_NOT_THE_READERS = (
+    str(Path(__file__).parent),
+    *(sysconfig.get_path(name) for name in ("stdlib", "purelib")),
+)
+_loops: dict[str, Callable[..., int]] = {}
+_lock = threading.Lock()
+
+
+def compiled_loop(world: World) -> Callable[..., int]:
+    rules = _rules(world)
+    digest = fingerprint(take_turns, *rules.values())
+
+    def compile_rule(function: Any, options: dict[str, Any]) -> Any:
+        # Bounds are checked, so that a slip raises instead of corrupting memory.
+        return numba.jit(**options | {"boundscheck": True, "_nrt": True})(function)
+
+    with _lock:
+        if digest not in _loops:
+            inline = {"forceinline": True}
+            bound = {name: _bind(f, digest, compile_rule, inline) for name, f in rules.items()}
+            # Without numba's runtime the loop counts no references, and is three times as fast.
+            jit = cached_jit(nogil=True, _nrt=False)
+            _loops[digest] = jit(renamed_copy(take_turns, digest, **bound))
+        return _loops[digest]
+
+
+def plain_loop(world: World) -> Callable[..., int]:
+    """The same loop in ordinary Python, where an error has a traceback."""
+    rules = {name: _bind(f, "plain", lambda f, _: f, {}) for name, f in _rules(world).items()}
+    n_senses = len(world.senses)
+
+    def sense(board: Any, me: Any) -> Any:
+        values = rules["sense"](board, me)
+        if not isinstance(values, tuple | list | np.ndarray) or len(values) != n_senses:
+            wanted = f"a tuple with one number for each name in senses ({n_senses})"
+            raise at_definition(rules["sense"], f"It must return {wanted}, not {values}.")
+        return tuple(np.array(values, float))
+
+    def score(board: Any, me: Any) -> Any:
+        value = rules["score"](board, me)
+        if not isinstance(value, Real | np.bool_):
+            raise at_definition(rules["score"], f"It must return a number, not {value}.")
+        return value
+
+    return renamed_copy(take_turns, "plain", **rules | {"sense": sense, "score": score})
+
+
+def _rules(world: World) -> dict[str, Any]:
+    rules = {name: getattr(world, name) for name in RULES}
+    for name, rule in rules.items():
+        rules[name] = plain = getattr(rule, "py_func", rule)
+        if inspect.ismethod(plain):
+            raise at_definition(plain, f"Make it a @staticmethod that takes ({RULES[name]}).")
+        try:
+            inspect.signature(plain).bind(*RULES[name].split())
+        except TypeError:
+            raise at_definition(plain, f"It must take ({RULES[name]}).") from None
+    return rules
+
+
+def _bind(function: Any, suffix: str, wrap: Any, options: Any, callers: tuple = ()) -> Any:
+    """A wrapped copy of the function, calling copies of the reader's helpers wrapped alike."""
+    helpers = {}
+    for name in function.__code__.co_names:
+        helper = function.__globals__.get(name)
+        plain = getattr(helper, "py_func", helper) if callable(helper) else None
+        is_new = plain is not function and not any(plain is caller for caller in callers)
+        if isinstance(plain, FunctionType) and is_new and _is_readers(plain.__code__.co_filename):
+            own_options = getattr(helper, "targetoptions", {})
+            helpers[name] = _bind(plain, suffix, wrap, own_options, (*callers, function))
+    return wrap(renamed_copy(function, suffix, **helpers), options)
+
+
+def _is_readers(file: str) -> bool:
+    return not file.startswith(_NOT_THE_READERS)
+
+
+def at_definition(function: Any, problem: str) -> InputError:
+    """An error that shows where the function begins."""
+    code = getattr(function, "__code__", None)
+    if code is None:
+        return InputError(f"In {function!r}: {problem}")
+    line = code.co_firstlineno
+    while linecache.getline(code.co_filename, line).lstrip().startswith("@"):
+        line += 1
+    return _at(code.co_filename, line, f"{code.co_name}()", problem)
+
+
+def at_fault(error: Exception, fields: tuple[str, ...] = ()) -> InputError | None:
+    """An error that shows the reader's last line in this one's traceback, if there is one."""
+    frames = traceback.extract_tb(error.__traceback__)[1:]
+    own = [frame for frame in frames if _is_readers(frame.filename)]
+    if isinstance(error, InputError) or not own:
+        return error if isinstance(error, InputError) else None
+    problem = f"{type(error).__name__}: {error}"
+    if misspelt := re.search(r"'record' object has no attribute '(\w+)'", problem):
+        problem = f"Agents have no field {misspelt[1]!r}. {suggest(misspelt[1], fields)}"
+    elif "read-only" in problem:
+        problem = (
+            "Only leave, arrive and prepare write to the board. Others may not change the board."
+        )
+    return _at(own[-1].filename, own[-1].lineno or 0, f"{own[-1].name}()", problem)
+
+
+def at_compiler(world: World, error: Exception) -> InputError:
+    """The gist of numba's long message, for a slip that Python does not mind or never reached."""
+    text, name = re.sub(r"\x1b\[[\d;]*m", "", str(error)), type(world).__name__
+    lines = [line for line in text.splitlines() if line.strip() and "Failed in" not in line]
+    gist = f"{type(error).__name__}: {lines[0].strip()[:200] if lines else ''}"
+    if isinstance(error, numba.core.errors.NumbaError):
+        gist = f"numba cannot compile this, as rules work on numbers and arrays only. {gist}"
+    for file, line in re.findall(r'File "([^"]+)", line (\d+)', text):
+        path = file if linecache.getline(file, int(line)) else str(Path(file).resolve())
+        if _is_readers(str(Path(path).resolve())):
+            return _at(path, int(line), name, gist)
+    return InputError(f"In {name}: {gist}")
+
+
+def _at(file: str, line: int, where: str, problem: str) -> InputError:
+    source = linecache.getline(file, line).strip()
+    return InputError(f"In {where}, line {line} of {Path(file).name}:\n    {source}\n{problem}")
