@@ -1,11 +1,17 @@
-"""Sugarscape as a Mesa 3 user would write it, and scikit-learn's MLP on every row."""
+"""Sugarscape as a competent Mesa 3 user would write it, with scikit-learn's MLP.
+
+It has our two tricks: each state's best actions are remembered, and repeated rows are merged.
+As a script, it runs the three phases on the map in a .npy file.
+"""
+
+import sys
+from types import SimpleNamespace
 
 import mesa
 import numpy as np
 import pandas as pd
 from mesa.discrete_space import CellAgent, OrthogonalVonNeumannGrid
 from sklearn.neural_network import MLPClassifier
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 MOVES = [(0, 1), (0, -1), (1, 0), (-1, 0)]
@@ -23,7 +29,7 @@ class Forager(CellAgent):
         options = model.options[self.cell]
         crowd = [len(cell.agents) for cell in options]
         sugar = model.sugar_around[self.cell]
-        action = self.decide(sugar + crowd)
+        action = self.decide((*sugar, *crowd))
         staying = sugar[0] / (1 + model.competition * (crowd[0] - 1))
         self.gathered = staying
         if action:
@@ -34,14 +40,17 @@ class Forager(CellAgent):
             model.experience.append((*sugar, *crowd, action, result))
 
     def decide(self, senses):
-        policy = self.model.policy
-        if policy is None:
+        model = self.model
+        if model.policy is None:
             return self.random.randrange(5)
-        rows = np.hstack([np.tile(np.clip(senses, *policy.limits), (5, 1)), ACTIONS])
-        chances = policy.classifier.predict_proba(rows)
-        ratings = chances[:, 2] - chances[:, 0]
-        best = np.flatnonzero(ratings >= ratings.max() - self.model.tie_margin)
-        return self.random.choice(best.tolist())
+        if senses not in model.best:
+            rows = np.hstack([np.tile(np.clip(senses, *model.policy.limits), (5, 1)), ACTIONS])
+            chances = model.policy.classifier.predict_proba(rows)
+            ratings = chances[:, 2] - chances[:, 0]
+            model.best[senses] = np.flatnonzero(
+                ratings >= ratings.max() - model.tie_margin
+            ).tolist()
+        return self.random.choice(model.best[senses])
 
 
 class MesaSugarscape(mesa.Model):
@@ -57,7 +66,7 @@ class MesaSugarscape(mesa.Model):
         }
         cells = self.random.choices(grid.all_cells.cells, k=world.n_agents)
         Forager.create_agents(self, world.n_agents, cells)
-        self.experience, self.scores = [], []
+        self.experience, self.scores, self.best = [], [], {}
 
     def step(self):
         self.agents.shuffle_do("step")
@@ -79,23 +88,40 @@ def apply(world, policy, steps, seed):
     return np.mean(model.scores[-(steps // 3) :])
 
 
-def features(experience, senses):
-    return np.hstack(
-        [experience[list(senses)], ACTIONS[experience["action"].cat.codes]], dtype="f4"
-    )
+def features(table, senses):
+    return np.hstack([table[list(senses)], ACTIONS[table["action"]]], dtype="f4")
 
 
-def train(experience, senses):
-    model = make_pipeline(StandardScaler(), MLPClassifier((32, 32), random_state=0))
-    model.fit(features(experience, senses), experience["result"].cat.codes)
-    return lambda table: model.predict(features(table, senses))
+def merged(experience, senses):
+    """Distinct rows, their results, and weights by the square root of their count."""
+    distinct = experience.groupby([*senses, "action", "result"], sort=False).size()
+    table, weights = distinct.index.to_frame(index=False), np.sqrt(distinct.to_numpy())
+    return features(table, senses), table["result"].to_numpy(), weights / weights.mean()
 
 
 def train_by_epoch(experience, senses):
-    """Yield a predictor after each pass over all rows, so the caller can stop at good enough."""
-    scaler, network = StandardScaler(), MLPClassifier((32, 32), random_state=0)
-    rows = scaler.fit_transform(features(experience, senses))
-    results = experience["result"].cat.codes.to_numpy()
+    """Yield a classifier after each pass, so that the caller can stop at good enough."""
+    rows, results, weights = merged(experience, senses)
+    scaler = StandardScaler().fit(rows)
+    network = MLPClassifier((32, 32), learning_rate_init=0.005, random_state=0)
+    scaled = scaler.transform(rows)
     while True:
-        network.partial_fit(rows, results, classes=[0, 1, 2])
-        yield lambda table: network.predict(scaler.transform(features(table, senses)))
+        network.partial_fit(scaled, results, sample_weight=weights, classes=[0, 1, 2])
+        yield lambda inputs: network.predict_proba(scaler.transform(inputs))
+
+
+def train(experience, senses):
+    rows, results, weights = merged(experience, senses)
+    scaler = StandardScaler().fit(rows)
+    network = MLPClassifier((32, 32), learning_rate_init=0.005, random_state=0)
+    network.fit(scaler.transform(rows), results, sample_weight=weights)
+    network.coefs_[0] /= scaler.scale_[:, None]  # so that no scaler is called for each new state
+    network.intercepts_[0] -= scaler.mean_ @ network.coefs_[0]
+    inputs = rows[:, : len(senses)]
+    return SimpleNamespace(classifier=network, limits=(inputs.min(axis=0), inputs.max(axis=0)))
+
+
+if __name__ == "__main__":
+    settings = {"n_agents": 200, "competition": 1.0, "tie_margin": 0.1}
+    world = SimpleNamespace(sugar=np.load(sys.argv[1]), senses=list("abcdefghij"), **settings)
+    assert apply(world, train(explore(world, 5000, 0), world.senses), 200, 0) > 20
