@@ -32,6 +32,7 @@ def running(days):
         'Q3 |  | Variant; Impressions ;CLICKS | red;"1,000";30 | blue;40;4 | blue;1960;36',
         "ad_id,impr.,clicks | Total,3000,70 | red,1000,30 | blue,2000,40",
         "ad,views,clicks | red,1,2 | red,999,28 | red,, | blue,2000,40",
+        "Anzeige;Impressionen;Klicks | red;1000;30 | blue;2000;40",
         "variation,users,conversions | red,1000,30 | blue,2000,40",
         "Variation,Unique Conversions,Conversions,Visitors | red,30,35,1000 | blue,40,44,2000",
         'Variation Name,Unique Conversions/Visitors | red,"30 / 1,000" | blue,"40 / 2,000"',
@@ -65,7 +66,10 @@ def test_exports_read_like_a_clean_table(write, text):
         ("colour,visitors,clicks | a,30,5 | b,40,9", "offer_column"),
         ("offer,visitors,purchases,signups | a,30,5,6 | b,40,9,7", "'purchases' or by 'signups'"),
         ("metric,variation,users,conversions | x,a,30,5 | y,a,30,6 | x,b,40,9", "different things"),
-        ("offer,visitors,orders,revenue | a,30,5,50 | b,40,9,", "'b' has conversions, but"),
+        (
+            "offer,visitors,orders,revenue | a,30,5,50 | b,40,9,",
+            "row 2 has conversions, but no revenue",
+        ),
         ("day,offer,users,clicks | 1,a,9,1 | 1,b,9,1 | 2,a,19,3 | 2,b,20,2", "running_totals"),
     ],
 )
@@ -129,6 +133,13 @@ def test_visitors_need_no_id_and_revenue_needs_no_conversions(write):
     assert totals(write("group,converted | b,yes | a,no | b,no")) == {"a": (1, 0), "b": (2, 1)}
     path = write("USER_ID,VARIANT_NAME,REVENUE | 1,a,0 | 2,b,4.5 | 3,a,0")
     assert totals(path) == {"a": (2, 0), "b": (1, 1)}
+
+
+def test_spellings_are_one_offer_unless_they_ran_side_by_side(write):
+    days = "day,ad,views,clicks | 1,red,600,20 | 1,blue,1900,39 | 2,RED,400,10 | 2,blue,100,1"
+    assert totals(write(days)) == RED_AND_BLUE
+    assert totals(write("group,converted | b,1 | a,0 | B,0 | a,0")) == {"a": (2, 0), "b": (2, 1)}
+    assert list(totals(write("headline,views,clicks | Sale,90,1 | SALE,90,5"))) == ["Sale", "SALE"]
 
 
 def test_a_column_named_as_the_offer_is_not_the_test_too(write):

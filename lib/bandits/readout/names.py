@@ -29,7 +29,8 @@ OFFERS = [
         test variant, experiment group, experiment variant, ab group, treatment group, ad name, ad,
         creative name, creative, variation key, variant key, variant id, variation id, offer id,
         headline, ad id, creative id, item, item id, group, version, treatment, condition, bucket,
-        cell, combination, campaign message name, message name, title, email name"""),
+        cell, combination, campaign message name, message name, title, email name,
+        variante, anzeige, anzeigenname, annonce, anuncio, annuncio, advertentie"""),
     *GROUPS,
     *_names("subject line, subject, name"),
 ]
@@ -38,13 +39,20 @@ TESTS = _names("""test, test name, experiment name, experiment, test id, experim
 IMPRESSIONS = _counts("""impressions, impr., impr, impression, visitors, users, exposed users,
     exposures, participants, sample size, samples, successful deliveries, delivered, deliveries,
     emails delivered, recipients, sends, sent, emails sent, sessions, visits, views, page views,
-    shown, trials, reach""") + ["user count", "visitor count", "n"]
+    shown, trials, reach, impressionen, impresiones, impressioni, impressões, vertoningen,
+    besucher, nutzer, visiteurs, utilisateurs, visitantes, usuarios""") + [
+    "user count",
+    "visitor count",
+    "n",
+]
 CLICKS = ["unique clicks", *_counts("link clicks, clicks, website clicks"), "click", "clicked"]
+CLICKS += _names("klicks, link-klicks, clics, clic, cliques, klikken")
 # Different things to count. A file with two of them does not say which is the goal.
 OUTCOMES = [
     CLICKS,
     _counts("conversions, converted, conversion, converters, converted users, conv., successes")
-    + _names("is converted, convert, success, rewards, reward, key events"),
+    + _names("is converted, convert, success, rewards, reward, key events")
+    + _names("konversionen, conversiones, conversioni, conversões, conversies"),
     _counts(
         "purchases, website purchases, purchase, purchased, orders, placed order, transactions"
     ),
@@ -56,11 +64,14 @@ PER_CLICK = _names("average order value, avg. order value, aov")
 REVENUES = [
     *_names("""revenue, conv. value, conversion value, purchases conversion value,
         website purchases conversion value, purchase value, purchase revenue, placed order value,
-        order value, order amount, sales amount, sales, gmv""", ("", "total ", "cumulative ")),
+        order value, order amount, sales amount, sales, gmv, umsatz, conv.-wert,
+        ingresos""", ("", "total ", "cumulative ")),
     *PER_IMPRESSION,
     *PER_CLICK,
 ]  # fmt: skip
-DAYS = _names("date, day, event date, report date, day number, test day, ds")
+DAYS = _names(
+    "date, day, event date, report date, day number, test day, ds, datum, jour, fecha, día"
+)
 CLOCKS = _names("datetime, timestamp, event timestamp, time")
 TIMES = [*DAYS, *CLOCKS, *_names("reporting starts, date start, week, period, month, hour")]
 VISITORS = _names(

@@ -11,7 +11,7 @@ from lib.bandits.readout.names import ColumnName, is_among
 from lib.bandits.world import MAX_EPISODES, MAX_OFFERS
 from lib.errors import InputError, require_between
 from lib.tables import Source, column_names, describe_set_aside, read_table
-from lib.tables.values import numbers
+from lib.tables.values import fold, numbers
 
 MAX_ROWS = 20_000_000
 MAX_TESTS = 50_000
@@ -55,12 +55,13 @@ def read_results(
     )
     taken, notes = dict(rows.attrs["columns"]), [describe_set_aside(rows)]
     rows.attrs = {}
-    rows = _tidy_amounts(rows, taken)
+    rows = _tidy_amounts(rows, taken, notes)
     if test is None and is_among(taken.get("test"), names.GROUPS) and not _hold_rivals(rows):
         rows = rows.drop(columns="test")
     _require_names(rows, taken)
     per_visitor = _is_per_visitor(rows, impressions is not None)
     rows, kind = _with_days(rows, taken, per_visitor, time is not None)
+    rows["offer"] = _one_spelling(rows, per_visitor)
     rows = _visitors(rows, notes) if per_visitor else _latest_export(rows, notes)
     results = add_up(rows, ["test", "day", "offer"])
     if "day" in results and not per_visitor:
@@ -85,7 +86,7 @@ def add_up(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     return sums.reset_index().astype({key: str for key in keys if key != "day"})
 
 
-def _tidy_amounts(rows: pd.DataFrame, taken: dict[str, str]) -> pd.DataFrame:
+def _tidy_amounts(rows: pd.DataFrame, taken: dict[str, str], notes: list[str]) -> pd.DataFrame:
     if "clicks" not in rows:
         rows["clicks"] = (rows["revenue"] > 0).astype(float)
     if rows["clicks"].dtype == "category":
@@ -93,6 +94,8 @@ def _tidy_amounts(rows: pd.DataFrame, taken: dict[str, str]) -> pd.DataFrame:
         taken["impressions"] = taken["clicks"]
     if (negative := rows["clicks"] < 0).any():
         raise InputError(f"Column {taken['clicks']!r} is below 0 in {_place(rows, negative)}.")
+    if blanks := (rows["clicks"].isna() & (rows.get("impressions", 1) > 0)).sum():
+        notes.append(f"Blank cells in “{taken['clicks']}” count as 0: {blanks:,}.")
     rows["clicks"] = rows["clicks"].fillna(0)
     is_named_rate = re.search(
         r"(?i)%|\b(rate|ctr|cvr)\b", taken.get("clicks", "").replace("_", " ")
@@ -104,14 +107,13 @@ def _tidy_amounts(rows: pd.DataFrame, taken: dict[str, str]) -> pd.DataFrame:
         )
     if "revenue" not in rows or not (rows["revenue"] > 0).any():
         return rows.drop(columns="revenue", errors="ignore")
-    keys = [rows[key] for key in ("test", "offer") if key in rows]
     known = rows["revenue"].notna()
     in_test = known.groupby(rows["test"]).transform("any") if "test" in rows else True
-    untracked = (rows["clicks"] > 0) & in_test & known.groupby(keys).transform("sum").eq(0)
+    untracked = (rows["clicks"] > 0) & in_test & ~known
     if untracked.any() and not is_among(taken.get("clicks"), names.CLICKS):
         raise InputError(
-            f"Offer {rows['offer'][untracked].iloc[0]!r} has conversions, but its revenue is "
-            "blank. Fill it in, or set revenue_column to False."
+            f"{_place(rows, untracked, 'Data')} has conversions, but no revenue. Fill it in, or "
+            "set revenue_column to False."
         )
     rows["revenue"] = rows["revenue"].fillna(0)
     for averages, count in ((names.PER_IMPRESSION, "impressions"), (names.PER_CLICK, "clicks")):
@@ -194,6 +196,20 @@ def _with_days(
 
 def _share_periods(rows: pd.DataFrame) -> bool:
     return bool((rows.groupby(["test", "day"])["offer"].nunique() > 1).mean() >= 0.5)
+
+
+def _one_spelling(rows: pd.DataFrame, per_visitor: bool) -> pd.Series:
+    """Names that differ in case or spacing are one offer, unless they have rows side by side."""
+    folded = rows["offer"].map(fold, na_action="ignore")
+    if folded.nunique() == rows["offer"].nunique():
+        return rows["offer"]
+    test = [rows["test"]] if "test" in rows else []
+    day = [rows["day"]] if "day" in rows else []
+    side_by_side = rows["offer"].groupby([*test, *day, folded]).transform("nunique") > 1
+    are_rivals = side_by_side.groupby([*test, folded]).transform("any") & (not per_visitor)
+    return rows["offer"].where(
+        are_rivals, rows["offer"].groupby([*test, folded]).transform("first")
+    )
 
 
 def _visitors(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
