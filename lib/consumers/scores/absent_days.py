@@ -106,12 +106,13 @@ def _buyers_by_day(log: Log) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     time_of_day = log.local(np.array([log.end - 1])).tz_localize(None).asi8[0] % DAY
     midnight = log.end - 1 - time_of_day + DAY
     day_ends = midnight - DAY * np.arange(n_days)
-    ago, is_order = (midnight - 1 - log.time) // DAY, log.is_one_of(log.order)
-    owner = np.repeat(np.arange(len(log.users)), np.diff(log.starts))
-    buyers = np.unique(owner[is_order & (ago < n_days)])
+    is_recent, is_order = log.time >= midnight - n_days * DAY, log.is_one_of(log.order)
+    buyers = np.unique(log.starts.searchsorted(np.flatnonzero(is_order & is_recent), "right") - 1)
     buyers = buyers[:: len(buyers) // MOST_BUYERS + 1]
-    rows = np.flatnonzero(np.isin(owner, buyers, kind="table") & (ago < n_days))
+    is_theirs = np.repeat(np.bincount(buyers, minlength=len(log.users)) > 0, np.diff(log.starts))
+    rows = np.flatnonzero(is_theirs & is_recent)
     seen, ordered = np.zeros((2, n_days, len(buyers)), bool)
     for marks, own in ((seen, rows), (ordered, rows[is_order[rows]])):
-        marks[ago[own], buyers.searchsorted(owner[own])] = True
+        buyer = log.starts[buyers].searchsorted(own, "right") - 1
+        marks[(midnight - 1 - log.time[own]) // DAY, buyer] = True
     return log.absent_share(day_ends - DAY, day_ends) < 0.5, seen, ordered

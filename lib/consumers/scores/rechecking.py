@@ -75,7 +75,7 @@ def recheck(saved: Saved, log: Log, share: float = 0.1) -> Rechecked:
         note += (
             f" The log has {days:.0f} days, and the model learnt from {scorer.history_days:.0f}."
         )
-    if test.time[0] < (scorer.learnt_until or -np.inf):
+    if test.time[0] + period * DAY / 10 < (scorer.learnt_until or -np.inf):
         note += " Its training log covered some of these dates, which may flatter it."
     if not can_be_ranked(test):
         return Rechecked(corrected, saved.backtest, note)
