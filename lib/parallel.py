@@ -1,11 +1,11 @@
 """The one parallel map: experiments, seeds, backtests and ensemble members all go through it."""
 
+import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, Literal, TypeVar
 
 import joblib
-from joblib.externals.loky import process_executor
 
 from lib.errors import InputError
 from lib.progress import progress
@@ -14,6 +14,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _client: Any = None
+# joblib replaces a worker that has grown by 300 MB, as one does by importing torch. No loss.
+warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor")
 
 
 def use(scheduler: str | None) -> None:
@@ -56,15 +58,8 @@ def map(
     tasks = [joblib.delayed(partial(function, item))() for item in items]
     if _client is None:
         jobs = -1 if len(tasks) > 1 else 1
-        pool = joblib.Parallel(
-            jobs, prefer=prefer, return_as="generator", initializer=_allow_growth
-        )
+        pool = joblib.Parallel(jobs, prefer=prefer, return_as="generator")
     else:
         with joblib.parallel_config(backend="dask", client=_client):
             pool = joblib.Parallel(-1, batch_size=1, return_as="generator")
     return list(progress(pool(tasks), label, len(tasks)))
-
-
-def _allow_growth() -> None:
-    """joblib restarts a worker that grows by 300 MB as leaking, and importing torch does that."""
-    process_executor._MAX_MEMORY_LEAK_SIZE = 4 * 10**9

@@ -9,6 +9,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 
 from lib.consumers.baskets.history import History
+from lib.consumers.models._engine.trees import as_arrays, boosted_logits
 from lib.errors import InputError, suggest
 
 LEARNERS = ("boosting", "mlp", "lstm", "tcn")
@@ -60,7 +61,7 @@ class Boosting(Learner):
 
     def fit(self, training: Pairs, validation: Pairs, seed: int) -> None:
         features, _, offset, labels = (array[: self.max_examples] for array in training)
-        self.trees = HistGradientBoostingClassifier(
+        booster = HistGradientBoostingClassifier(
             learning_rate=0.12,
             max_iter=120,
             max_leaf_nodes=int(np.clip(len(labels) // 8000, 6, 48)),
@@ -73,14 +74,11 @@ class Boosting(Learner):
         )
         held_out = np.c_[validation.features, validation.offset]
         with threadpool_limits(1):
-            self.trees.fit(np.c_[features, offset], labels, X_val=held_out, y_val=validation.labels)
+            booster.fit(np.c_[features, offset], labels, X_val=held_out, y_val=validation.labels)
+        self.trees = as_arrays(booster)  # which predict twice as fast
 
     def log_odds(self, pairs: Pairs) -> np.ndarray:
-        size = 8192  # blocks that stay in the processor's cache
-        starts = range(0, len(pairs.offset), size)
-        blocks = (np.c_[pairs.features[i : i + size], pairs.offset[i : i + size]] for i in starts)
-        with threadpool_limits(1):
-            return np.concatenate([self.trees.decision_function(x) for x in blocks]) - pairs.offset
+        return boosted_logits(self.trees, np.c_[pairs.features, pairs.offset]) - pairs.offset
 
 
 def make_learners(
