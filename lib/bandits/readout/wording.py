@@ -89,7 +89,7 @@ def describe_trust(
 ) -> list[str]:
     """How far the `verdicts` on these `results` hold, and where they assume an `order_spread`."""
     looks = "every day" if "day" in results else "on up to 30 days"
-    safety = f"You can look {looks}: equal offers ever get a winner in at most 5% of tests."
+    safety = f"You can look {looks}: at most 5% of tests of equal offers ever name a winner."
     if "day" not in results:
         safety += " Without days, this needs all offers to have run together at a steady split."
     sentences = [safety, _split(results, verdicts)]
