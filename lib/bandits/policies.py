@@ -133,11 +133,10 @@ def finite_horizon(
     n_offers: float,
     episode: float,
     n_episodes: float,
-    pull: float = 1.0,
     width: float = 1.5,
 ) -> float:
-    # Offers resemble each other, so each is lent a few impressions at their typical rate.
-    lent = pull / (typical * (1 - typical))
+    # Offers resemble each other, so each is lent one click, or one miss, at their typical rate.
+    lent = 1 / min(typical, 1 - typical)
     rate = (clicks + lent * typical) / (impressions + lent)
     # Outcomes that are on their way count as evidence, which spreads a batch over the offers.
     evidence = impressions + lent + pending
@@ -149,6 +148,6 @@ def finite_horizon(
 
 @inline
 def upper_bound(rate: float, room: float) -> float:
-    """The rate plus a gap, with gap² = room × the variance two thirds of the way up the gap."""
-    a, b = 1 + room * (4 / 9), room * (1 - 2 * rate) * (1 / 3)
-    return rate + (b + math.sqrt(b * b + a * room * rate * (1 - rate))) / a
+    """The rate plus Bernstein's margin for room = z² / evidence, bent so as never to pass 1."""
+    margin = math.sqrt(room * rate * (1 - rate)) + room * (1 / 3)
+    return 1 - (1 - rate) * exp(-min(margin / (1 - rate), 20.0))

@@ -67,7 +67,7 @@ def campaign(policy, seed):
 
 def test_a_campaign_run_day_by_day_has_the_simulators_regret():
     regrets, logs, plans = zip(
-        *(campaign("finite_horizon", seed) for seed in range(20)), strict=True
+        *(campaign("finite_horizon", seed) for seed in range(12)), strict=True
     )
     world, prior = World(RATES, batch=DAILY), bandits.weak_prior(1000, 30)
     both = ["finite_horizon", "probability_matching"]

@@ -83,18 +83,21 @@ def test_finite_horizon_is_safe_on_a_grid_of_rates_offers_and_horizons():
     assert np.exp(np.log(grid.query("overrun == 1")["ratio"]).mean()) < 0.8
 
 
-@pytest.mark.parametrize("rates", [[0.999, 0.995, 0.99], [0.99, 0.98, 0.95], [0.5, 0.96, 0.995]])
-def test_finite_horizon_finds_the_best_of_nearly_sure_offers(rates):
+@pytest.mark.parametrize(
+    "rates", [[0.999, 0.995, 0.99], [0.99, 0.98, 0.95], [0.5, 0.96, 0.995], [0.001, 0.999]]
+)
+def test_finite_horizon_is_safe_when_the_best_offer_is_nearly_sure(rates):
     regret = compare(rates, ["finite_horizon", "thompson_sampling"], 128, 100_000).regrets.mean()
     assert regret["finite_horizon"] < 1.2 * regret["thompson_sampling"]
 
 
-def test_the_upper_bound_solves_its_equation():
-    for rate, room in np.random.default_rng(0).random((200, 2)) ** 4:
-        gap = policies.upper_bound(rate, room) - rate
-        between = rate + 2 / 3 * gap
-        assert gap > 0
-        assert gap**2 == pytest.approx(room * between * (1 - between), rel=1e-6)
+def test_the_upper_bound_is_near_the_kullback_leibler_one():
+    for rate in (0.001, 0.02, 0.5, 0.9, 0.999):
+        evidence = 30 / min(rate, 1 - rate)
+        bound = policies.upper_bound(rate, 4 / evidence)
+        distance = stats.entropy([rate, 1 - rate], [bound, 1 - bound])
+        assert rate < bound < 1
+        assert 2 * evidence * distance == pytest.approx(4, rel=0.17)
 
 
 def test_small_or_unsure_gaps_count_as_as_good():

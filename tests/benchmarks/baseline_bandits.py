@@ -1,4 +1,9 @@
-"""What a user would write or install instead: NumPy over experiments, rovingbandit and MABWiser."""
+"""What a user would write or install instead: NumPy, a numba loop, rovingbandit and MABWiser.
+
+Run as a script, it is an analyst's whole job on a table of offers: `baseline_bandits.py CSV FOLDER`.
+"""
+
+import sys
 
 import numpy as np
 
@@ -69,6 +74,55 @@ def vectorised(policy, rates, n_experiments, n_episodes, recorded, seed):
     return shown @ gaps, curves
 
 
+def one_campaign(kind, rates, n_episodes, recorded, sums, rng):
+    """A plain loop for numba. `kind` is a place in SEVEN. Only the shown offer's rate is updated."""
+    n = len(rates)
+    shown, clicks, rate, score = np.zeros(n), np.zeros(n), np.full(n, 0.5), np.zeros(n)
+    inverse_root, weight, regret, reached = np.full(n, 1e5), n_episodes // 5, 0.0, 0
+    pulled, best = rate.copy(), rates.max()
+    if kind == 2:  # ties are broken at random
+        rate += 1e-12 * rng.random(n)
+    for episode in range(1, n_episodes + 1):
+        if kind == 0:
+            for i in range(n):
+                score[i] = rng.beta(1 + clicks[i], 1 + shown[i] - clicks[i])
+            offer = score.argmax()
+        elif kind == 1:
+            offer, left = 0, rng.random() * rate.sum() - rate[0]
+            while left > 0 and offer < n - 1:
+                offer += 1
+                left -= rate[offer]
+        elif kind == 6 or (kind == 2 and rng.random() <= 0.1):
+            offer = int(rng.random() * n)
+        elif kind == 3:
+            width = np.sqrt(2 * np.log(episode + 1))
+            for i in range(n):
+                score[i] = rate[i] + width * inverse_root[i]
+            offer = score.argmax()
+        else:
+            offer = (pulled if kind == 4 else rate).argmax()
+        shown[offer] += 1
+        clicks[offer] += rng.random() < rates[offer]
+        rate[offer] = (0.5 + clicks[offer]) / (1 + shown[offer])
+        if kind == 3:
+            inverse_root[offer] = shown[offer] ** -0.5
+        elif kind == 4:
+            pulled[offer] = (0.5 * weight + rate[offer] * shown[offer]) / (weight + shown[offer])
+        regret += best - rates[offer]
+        if episode == recorded[reached]:
+            for i in range(n):
+                sums[reached, i, 0] += shown[i]
+                sums[reached, i, 1] += clicks[i] / max(shown[i], 1)
+            reached += 1
+    return regret
+
+
+def compiled(campaign, kind, rates, n_experiments, n_episodes, recorded, seed):
+    """Each experiment's regret under `campaign`, which is `one_campaign` compiled."""
+    rng, sums = np.random.default_rng(seed), np.zeros((len(recorded), len(rates), 2))
+    return [campaign(kind, rates, n_episodes, recorded, sums, rng) for _ in range(n_experiments)]
+
+
 def with_rovingbandit(name, rates, n_episodes, seed):
     import rovingbandit
 
@@ -103,3 +157,32 @@ def with_mabwiser(name, rates, n_episodes, seed):
 
 
 PEERS = {"rovingbandit": with_rovingbandit, "MABWiser": with_mabwiser}
+
+
+def whole_job(path, folder, n_experiments=1000):
+    """The best offer's chance, and five policies raced with notebook 01's number of decisions."""
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    offers, rng = pd.read_csv(path), np.random.default_rng(0)
+    a, b = 1 + offers["clicks"], 1 + offers["impressions"] - offers["clicks"]
+    draws = rng.beta(a, b, (50_000, len(offers)))
+    offers["p_best"] = np.bincount(draws.argmax(axis=1), minlength=len(offers)) / len(draws)
+    offers.to_csv(f"{folder}/tomorrow.csv", index=False)
+    rates, rows, steps = draws[:n_experiments], np.arange(n_experiments), 250 * len(offers)
+    stride, regrets = -(-offers["impressions"].sum() // steps), {}
+    for policy in (random, greedy, epsilon_greedy, ucb1, thompson_sampling):
+        shown, clicks = np.zeros((2, *rates.shape))
+        for step in range(steps):
+            chosen = policy(shown, clicks, step * stride + 1, steps * stride, rng)
+            shown[rows, chosen] += stride
+            clicks[rows, chosen] += rng.binomial(stride, rates[rows, chosen])
+        regrets[policy.__name__] = (shown * (rates.max(axis=1)[:, None] - rates)).sum(axis=1).mean()
+    pd.Series(regrets).to_csv(f"{folder}/summary.csv")
+    chart = Figure()
+    chart.subplots().barh(list(regrets), list(regrets.values()))
+    chart.savefig(f"{folder}/regret.png")
+
+
+if __name__ == "__main__":
+    whole_job(*sys.argv[1:])

@@ -1,12 +1,17 @@
-"""The bandit engine beside NumPy and two libraries, and on its own at the edges of its range."""
+"""The bandit engine beside numba, NumPy and two libraries, and at the edges of its range."""
 
+import sys
+import tempfile
 import tracemalloc
 from functools import partial
+from pathlib import Path
 
 import baseline_bandits as baseline
 import joblib
+import numba
 import numpy as np
-from harness import Race, timed
+import pandas as pd
+from harness import Race, command_seconds, notebook_seconds, timed
 
 from lib import bandits
 
@@ -41,6 +46,37 @@ def assert_same_regret(ours, theirs):
     assert abs(np.mean(ours) - np.mean(theirs)) < margin
 
 
+def with_numba(recorded):
+    """The seven policies in halves on threads, so that Thompson sampling uses both cores."""
+    campaign = numba.njit(nogil=True)(baseline.one_campaign)
+    sizes = EXPERIMENTS // 2, EPISODES, np.array(sorted(recorded))
+    jobs = [(campaign, seed // 2, RATES, *sizes, seed) for seed in range(14)]
+    pool = joblib.Parallel(-1, prefer="threads")
+    seconds, halves = best_of_three(
+        lambda: pool(joblib.delayed(baseline.compiled)(*job) for job in jobs)
+    )
+    return seconds, np.reshape(halves, (7, -1))
+
+
+def offer_table(folder, n_offers):
+    clicks = np.random.default_rng(0).binomial(7000, np.linspace(0.028, 0.036, n_offers))
+    names = [f"headline {number}" for number in range(n_offers)]
+    table = pd.DataFrame({"offer": names, "impressions": 7000, "clicks": clicks})
+    table.to_csv(Path(folder, "offers.csv"), index=False)
+    return Path(folder, "offers.csv")
+
+
+def whole_run():
+    with tempfile.TemporaryDirectory() as folder:
+        offers = offer_table(folder, 6)
+        script = command_seconds([sys.executable, baseline.__file__, offers, folder])
+        ours = notebook_seconds("01", folder, offers=offers)
+        plans = [pd.read_csv(path) for path in Path(folder).rglob("tomorrow.csv")]
+    assert len(plans) == 2 and plans[0]["p_best"].idxmax() == plans[1]["p_best"].idxmax()
+    workload = "01 on six offers: 17 policies and a report, from the command line"
+    return Race(workload, "NumPy script: 5 policies and a figure", ours, script, 1)
+
+
 def workloads():
     names = [policy.__name__ for policy in baseline.SEVEN]
     seconds, ours = best_of_three(lambda: bandits.compare(RATES, names, EXPERIMENTS, EPISODES))
@@ -52,6 +88,13 @@ def workloads():
         assert_same_regret(ours.regrets[name], regrets)
     workload = "Seven bandit policies, 1,000 × 3,000, with all curves"
     yield Race(workload, "NumPy, vectorised over experiments", seconds, numpy_seconds, 10)
+    numba_seconds, theirs = with_numba(recorded)
+    for name, regrets in zip(names, theirs, strict=True):
+        assert_same_regret(ours.regrets[name], regrets)
+    yield Race(
+        workload, "A numba loop that updates only the shown offer", seconds, numba_seconds, 2
+    )
+    yield whole_run()
 
     for name in ("thompson_sampling", "ucb1", "epsilon_greedy"):
         seconds, ours = best_of_three(partial(bandits.compare, RATES, name, EXPERIMENTS, EPISODES))
@@ -99,7 +142,13 @@ def timings():
         timed(lambda: bandits.backtest(tests, "thompson_sampling"))[0],
     )
     yield "Off-policy estimates, a million rows", timed(lambda: bandits.evaluate_log(log))[0]
+    yield "01 on 60 offers, from the command line", ten_times_the_offers()
     assert peak_memory(10_000, 30_000) < 2 * peak_memory(EXPERIMENTS, EPISODES) + 2**20
+
+
+def ten_times_the_offers():
+    with tempfile.TemporaryDirectory() as folder:
+        return notebook_seconds("01", repeats=1, offers=offer_table(folder, 60))
 
 
 def peak_memory(n_experiments, n_episodes):

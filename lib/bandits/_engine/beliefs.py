@@ -86,7 +86,7 @@ def find_typical(beliefs: np.ndarray, sums: np.ndarray) -> None:
             sums[1, lane] += beliefs[offer, IMPRESSIONS, lane]
     for lane in range(LANES):
         overall = sums[0, lane] / sums[1, lane]
-        sums[2, lane] = overall * (1 - overall) / ENOUGH_CLICKS
+        sums[2, lane] = overall / ENOUGH_CLICKS
         sums[0, lane], sums[1, lane] = 0.5, 1.0
     for offer in range(len(beliefs)):
         for lane in range(LANES):
