@@ -20,7 +20,10 @@ Chances = Mapping[str, float | Callable[..., Any]]
 def joint(graph: nx.DiGraph, chances: Chances, do: Mapping[str, int] | None = None) -> pd.DataFrame:
     """Every state with its `probability`: the product of one factor per node.
 
-    `do` fixes nodes and leaves their factors out, which is the truncated factorisation.
+    Args:
+        graph: The variables and their parents.
+        chances: Each node's chance of being 1: a number, or a function of its parents by name.
+        do: Nodes to fix at 0 or 1. Their factors are left out: the truncated factorisation.
     """
     if len(graph) > MAX_NODES:
         raise InputError(f"An exact table may have at most {MAX_NODES} variables.")
@@ -37,7 +40,7 @@ def joint(graph: nx.DiGraph, chances: Chances, do: Mapping[str, int] | None = No
 
 
 def sample(graph: nx.DiGraph, chances: Chances, n: int, seed: int = 0) -> pd.DataFrame:
-    """Draw `n` people, causes before their effects."""
+    """A table of `n` people drawn by `seed`, from a `graph` and `chances` as in `joint`."""
     random = np.random.default_rng(seed)
     people = pd.DataFrame(index=range(n))
     for node in nx.topological_sort(graph):
@@ -46,7 +49,7 @@ def sample(graph: nx.DiGraph, chances: Chances, n: int, seed: int = 0) -> pd.Dat
 
 
 def chance(states: pd.DataFrame, node: str, given: Mapping[str, int] | None = None) -> float:
-    """The chance that `node` is 1 among those who match `given`, from `joint` or `sample`."""
+    """The chance that `node` is 1 where `given` holds, in `states` from `joint` or `sample`."""
     for name, value in (given or {}).items():
         states = states[states[name] == value]
     return float(np.average(states[node], weights=states.get("probability")))
@@ -55,7 +58,10 @@ def chance(states: pd.DataFrame, node: str, given: Mapping[str, int] | None = No
 def adjusted_difference(
     states: pd.DataFrame, treatment: str, outcome: str, adjust: list[str]
 ) -> float:
-    """Treated minus untreated within each stratum of `adjust`, averaged over the strata."""
+    """The gap in `outcome` between the two values of `treatment`, in `states` from `joint`.
+
+    It is taken within each stratum of `adjust`, and averaged over the strata.
+    """
     strata = [stratum for _, stratum in states.groupby(adjust)] if adjust else [states]
     gaps = [chance(s, outcome, {treatment: 1}) - chance(s, outcome, {treatment: 0}) for s in strata]
     return float(np.average(gaps, weights=[stratum["probability"].sum() for stratum in strata]))

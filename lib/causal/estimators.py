@@ -2,41 +2,49 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from sklearn.ensemble import HistGradientBoostingRegressor
 
-from lib.causal import diagnostics, variables
-from lib.causal.cohort import Cohort, comparable_rows
-from lib.causal.models import OutcomeModel
+from lib.causal import diagnostics
+from lib.causal._engine import coding, terms
+from lib.causal._engine.cohort import Blocks, Cohort, comparable_rows, complete_rows
+from lib.causal._engine.regressions import OutcomeModel, standardised
 from lib.errors import InputError, suggest
+from lib.intervals import margin
 
 COLUMNS = ["method", "effect", "low", "high", "level", "reference", "population"]
 COLUMNS += ["e_value", "e_value_interval"]
+ROWS_PER_MODIFIER = 20
 
 
 @dataclass(frozen=True)
 class Effects:
-    """Estimates, and what is needed to judge them."""
+    """Estimates, and what is needed to judge them.
+
+    Attributes:
+        estimates: One row per method and level, with the effect and its 95% interval.
+        levels: Each level's rows, what their weights are worth, and its mean outcome.
+        propensities: Each row's chance of each level, indexed by the level that it received.
+        balance: The gaps between levels in each covariate, before and after weighting.
+        outcome: The outcome's name, with the value that counts as 1 if it is text.
+        is_share: Whether the outcome is 0 or 1, so that its mean is a share.
+        notes: Sentences on the rows used and set aside.
+    """
 
     estimates: pd.DataFrame
     levels: pd.DataFrame
     propensities: pd.DataFrame
     balance: pd.DataFrame
     outcome: str
+    is_share: bool
     notes: list[str]
-
-    @property
-    def number_format(self) -> str:
-        """A format spec with as many decimals as the intervals can carry."""
-        width = max((self.estimates["high"] - self.estimates["low"]).max(), 1e-9)
-        return f",.{max(0, 2 - int(np.floor(np.log10(2 * width))))}f"
 
 
 class Mean(NamedTuple):
-    """An estimated mean, and each row's influence on it."""
+    """An estimated mean as its `value`, and each row's `influence` on it."""
 
     value: float
     influence: np.ndarray
@@ -49,19 +57,56 @@ def estimate(
     adjust: Sequence[str] = (),
     *,
     reference: object = None,
+    outcome_value: object = None,
     modifiers: Sequence[str] | None = None,
+    learner: Any = None,
+    seed: int = 0,
 ) -> Effects:
     """Compare each treatment level with the reference, adjusting for the given columns.
 
     The result is an effect only if `adjust` is a valid adjustment set; `answer` sees to that.
-    The effect may vary with every covariate, or only linearly with `modifiers` if given.
+
+    Args:
+        data: One row per person.
+        treatment: The column to intervene on.
+        outcome: The column to move.
+        adjust: The columns to adjust for.
+        reference: The level to compare with. None picks "no", "control" or the lowest.
+        outcome_value: The value of a text outcome that counts as 1.
+        modifiers: The only covariates with which the effect varies. With None it may be any.
+        learner: The scikit-learn regressor to cross-fit, by default boosted trees. With
+            "textbook" nothing is learnt: the models take each covariate and its square.
+        seed: Seed of the folds and the trees.
+
+    Returns:
+        Four estimates per level, and the checks on them.
     """
     for name in modifiers or ():
         if name not in adjust:
             raise InputError(f"The modifier {name!r} is not adjusted for. {suggest(name, adjust)}")
-    cohort = comparable_rows(data, treatment, outcome, list(adjust), reference)
-    means = [_means(cohort, level, modifiers) for level in range(len(cohort.levels))]
-    rows = [
+    if isinstance(learner, str) and learner != "textbook":
+        raise InputError(f"learner must be a regressor or 'textbook', not {learner!r}.")
+
+    def make_terms(blocks: Blocks, arm: np.ndarray, y: np.ndarray) -> terms.Terms:
+        if learner == "textbook":
+            return terms.textbook_terms(blocks, len(y))
+        return terms.learnt_terms(
+            blocks, arm, y, _trees(seed) if learner is None else learner, seed
+        )
+
+    rows, notes = complete_rows(data, [treatment, outcome, *adjust])
+    arms = coding.levels(rows[treatment], reference)
+    y, outcome_name = coding.outcome_values(rows[outcome], outcome_value)
+    cohort = comparable_rows(rows[list(adjust)], arms, y, treatment, make_terms)
+    if cohort.population == "overlap":
+        notes.append(
+            f"Overlap fails: {len(y) - len(cohort.y):,} of {len(y):,} rows had almost no chance "
+            f"of some level of {treatment}, and the data cannot say what it would do to them. "
+            f"The estimates hold only for the other {len(cohort.y):,}."
+        )
+    model = _outcome_model(cohort, modifiers)
+    means = [_means(cohort, model, level) for level in range(len(cohort.levels))]
+    contrasts = [
         {"method": method, "level": level, "reference": cohort.levels[0]}
         | {"population": cohort.population}
         | _contrast(treated[method], means[0][method], cohort, adjusted=method != "crude")
@@ -69,60 +114,104 @@ def estimate(
         for method in treated
     ]
     return Effects(
-        estimates=pd.DataFrame(rows, columns=COLUMNS),
+        estimates=pd.DataFrame(contrasts, columns=COLUMNS),
         levels=diagnostics.level_sizes(cohort),
         propensities=diagnostics.propensities(cohort),
         balance=diagnostics.balance(cohort),
-        outcome=cohort.outcome,
-        notes=cohort.notes,
+        outcome=outcome_name,
+        is_share=bool(np.isin(y, (0, 1)).all()),
+        notes=[*notes, f"The estimates use {len(cohort.y):,} rows."],
     )
 
 
-def _means(cohort: Cohort, level: int, modifiers: Sequence[str] | None) -> dict[str, Mean]:
+def mean_outcomes(
+    y: np.ndarray, weights: np.ndarray, expected: np.ndarray
+) -> tuple[float, float, float]:
+    """Three estimates of the mean outcome if everyone had one level of the treatment.
+
+    Args:
+        y: The outcomes.
+        weights: 1 / the chance of the level for those who had it, and 0 for the others.
+        expected: The outcome model's prediction for everyone under the level.
+
+    Returns:
+        The estimates by standardisation, by inverse probability weights, and by both.
+    """
+    by_model = expected.mean()
+    by_weights = np.average(y, weights=weights)
+    doubly_robust = by_model + np.average(y - expected, weights=weights)
+    return by_model, by_weights, doubly_robust
+
+
+def _trees(seed: int) -> HistGradientBoostingRegressor:
+    return HistGradientBoostingRegressor(
+        learning_rate=0.15,
+        max_iter=200,
+        max_leaf_nodes=12,
+        min_samples_leaf=40,
+        early_stopping=True,
+        validation_fraction=0.2,
+        n_iter_no_change=5,
+        random_state=seed,
+    )
+
+
+def _means(cohort: Cohort, model: OutcomeModel, level: int) -> dict[str, Mean]:
     """Each method's estimate of the mean outcome if everyone had this level."""
     y, treatment = cohort.y, cohort.treatment
     received = treatment.received[:, level]
     weights = received * treatment.weights
     weights /= weights.mean()
-    model = _outcome_model(cohort, level, modifiers)
+    expected, feedback = model.under(level)
 
-    crude, weighted, standardised = y[received].mean(), (weights * y).mean(), model.expected.mean()
-    spread = model.expected - standardised
-    correction = (weights * (y - model.expected)).mean()
-    off_mean, off_model = weights * (y - weighted), weights * (model.residuals - correction)
+    crude = y[received].mean()
+    by_model, by_weights, by_both = mean_outcomes(y, weights, expected)
+    spread = expected - by_model
+    off_mean = weights * (y - by_weights)
+    off_model = weights * (model.residuals - (by_both - by_model))
     return {
         "crude": Mean(crude, received * (y - crude) / received.mean()),
-        "standardisation": Mean(standardised, spread + model.feedback(np.ones(len(y)))),
-        "ipw": Mean(weighted, off_mean + treatment.feedback(off_mean)),
+        "standardisation": Mean(by_model, spread + feedback(np.ones(len(y)))),
+        "ipw": Mean(by_weights, off_mean + treatment.feedback(off_mean)),
         "doubly_robust": Mean(
-            standardised + correction,
-            spread + off_model + treatment.feedback(off_model) + model.feedback(1 - weights),
+            by_both,
+            spread + off_model + treatment.feedback(off_model) + feedback(1 - weights),
         ),
     }
 
 
-def _outcome_model(cohort: Cohort, level: int, modifiers: Sequence[str] | None) -> OutcomeModel:
-    terms, received = cohort.treatment.terms, cohort.treatment.received
-    if modifiers is None:
-        return OutcomeModel(terms, cohort.y, received[:, level], terms)
-    named = [variables.linear_block(cohort.terms[m]) for m in modifiers if m in cohort.terms]
-    varying = np.hstack([terms[:, :1], *named])
-
-    def with_treatment(indicators: np.ndarray) -> np.ndarray:
-        return np.hstack([terms, *(varying * has[:, None] for has in indicators.T[1:])])
-
-    all_treated = np.broadcast_to(np.arange(received.shape[1]) == level, received.shape)
-    everyone = np.ones(len(terms), dtype=bool)
-    return OutcomeModel(with_treatment(received), cohort.y, everyone, with_treatment(all_treated))
+def _outcome_model(cohort: Cohort, modifiers: Sequence[str] | None) -> OutcomeModel:
+    """One model for all levels. Learnt terms are shared, since a level's own would extrapolate."""
+    shared, received = cohort.treatment.terms, cohort.treatment.received
+    plain = shared[:, 1 : cohort.n_plain_terms]
+    if modifiers is not None:
+        varying = [coding.linear_block(cohort.blocks[m]) for m in modifiers if m in cohort.blocks]
+    elif cohort.blocks:
+        # An effect that varies biases its average only where it varies with the chances.
+        chances = cohort.treatment.chances.clip(1e-6)
+        chances = chances.clip(*np.quantile(chances, [0.01, 0.99], axis=0))  # or it extrapolates
+        varying = [
+            standardised(chances[:, 1:]),
+            standardised(np.log(chances[:, 1:] / chances[:, :1])),
+        ]
+        shared = np.hstack([shared, *varying])
+        room = min(
+            received.sum(axis=0).min() // ROWS_PER_MODIFIER, coding.MAX_CELLS // received.size
+        )
+        varying += [plain] if plain.shape[1] <= room else []
+    else:
+        varying = []
+    return OutcomeModel(shared, np.hstack([shared[:, :1], *varying]), received, cohort.y)
 
 
 def _contrast(treated: Mean, control: Mean, cohort: Cohort, adjusted: bool) -> dict[str, float]:
-    smallest = cohort.treatment.received.sum(axis=0).min()
-    reach = stats.t.ppf(0.975, smallest - 1) / np.sqrt(len(cohort.y))
     effect = treated.value - control.value
-    margin = reach * (treated.influence - control.influence).std()
-    interval = {"effect": effect, "low": effect - margin, "high": effect + margin}
+    error = (treated.influence - control.influence).std() / np.sqrt(len(cohort.y))
+    if adjusted:
+        error *= cohort.widening
+    reach = margin(error, cohort.treatment.received.sum(axis=0).min())
+    interval = {"effect": effect, "low": effect - reach, "high": effect + reach}
     if not adjusted:
         return interval
-    point, bound = diagnostics.e_values(effect, margin, control.value, cohort.y)
+    point, bound = diagnostics.e_values(effect, reach, control.value, cohort.y)
     return interval | {"e_value": point, "e_value_interval": bound}

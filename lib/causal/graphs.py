@@ -8,7 +8,7 @@ from lib.errors import InputError, suggest
 
 
 def cut(graph: nx.DiGraph, *nodes: str) -> nx.DiGraph:
-    """The graph after intervening on these nodes: every arrow into them is removed."""
+    """The `graph` after intervening on these `nodes`: every arrow into them is removed."""
     require_nodes(graph, *nodes)
     after = graph.copy()
     after.remove_edges_from(list(graph.in_edges(nodes)))
@@ -16,7 +16,11 @@ def cut(graph: nx.DiGraph, *nodes: str) -> nx.DiGraph:
 
 
 def adjustment_set(graph: nx.DiGraph, treatment: str, outcome: str) -> list[str] | None:
-    """A minimal set of measured variables that blocks every back-door path, or None."""
+    """What to adjust for, to learn the effect of `treatment` on `outcome` in this `graph`.
+
+    Returns:
+        A minimal set of measured variables that blocks every back-door path, or None.
+    """
     allowed = set(_candidates(graph, treatment, outcome))
     # Searching from the outcome favours its causes, which give the narrower intervals.
     found = nx.find_minimal_d_separator(
@@ -28,7 +32,10 @@ def adjustment_set(graph: nx.DiGraph, treatment: str, outcome: str) -> list[str]
 def open_path(graph: nx.DiGraph, treatment: str, outcome: str) -> list[str] | None:
     """A shortest back-door path that stays open with every eligible variable adjusted for.
 
-    If that set leaves a path open, so does any other. None means that it blocks them all.
+    If that set leaves a path open, so does any other.
+
+    Returns:
+        The nodes of the `graph` from `treatment` to `outcome`, or None if no path stays open.
     """
     held = set(_candidates(graph, treatment, outcome))
     doors = _back_doors(graph, treatment)
@@ -51,12 +58,13 @@ def open_path(graph: nx.DiGraph, treatment: str, outcome: str) -> list[str] | No
 
 
 def path_text(graph: nx.DiGraph, path: list[str]) -> str:
-    """Write a path with its arrows, as in `A ← U → Y`."""
+    """Write a `path` with its arrows in the `graph`, as in `A ← U → Y`."""
     steps = (f" {'→' if graph.has_edge(a, b) else '←'} {b}" for a, b in itertools.pairwise(path))
     return path[0] + "".join(steps)
 
 
 def require_nodes(graph: nx.DiGraph, *nodes: str) -> None:
+    """Refuse any of the `nodes` that the `graph` lacks."""
     for node in nodes:
         if node not in graph:
             raise InputError(f"The graph has no node {node!r}. {suggest(node, graph)}")

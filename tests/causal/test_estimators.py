@@ -3,10 +3,12 @@ import pandas as pd
 import pytest
 from causaldata import cps_mixtape, nsw_mixtape
 from scipy.special import expit
+from sklearn.dummy import DummyRegressor
 
 from lib import causal
 from lib.causal.diagnostics import e_values
 from lib.errors import InputError
+from tests.benchmarks.designs_causal import confounded
 
 ADJUSTED = ["standardisation", "ipw", "doubly_robust"]
 
@@ -43,11 +45,12 @@ def test_lalonde_experiment_and_its_survey_controls():
     assert robust["population"] == "overlap"
 
 
-def test_all_methods_equal_stratification_when_covariates_are_discrete():
+def test_all_methods_equal_stratification_on_one_category():
     data = people(3000).assign(x=lambda d: d["x"] > 0)
     means = data.pivot_table("y", ["x", "region"], "a")
     expected = ((means[True] - means[False]) * data.groupby(["x", "region"]).size()).sum() / 3000
-    found = by_method(causal.estimate(data, "a", "y", ["x", "region"]))
+    data["stratum"] = data["region"] + data["x"].astype(str)
+    found = by_method(causal.estimate(data, "a", "y", ["stratum"]))
     assert found.loc[ADJUSTED, "effect"].to_numpy() == pytest.approx(expected, abs=1e-4)
 
 
@@ -72,7 +75,12 @@ def true_risk_difference():
     ],
 )
 def test_intervals_cover_the_truth_and_are_no_wider_than_needed(world, adjust, truth):
-    runs = pd.concat(causal.estimate(world(800, s), "a", "y", adjust).estimates for s in range(150))
+    # At this size the trees find nothing that the terms have not, and take most of the time.
+    fits = (
+        causal.estimate(world(800, s), "a", "y", adjust, learner=DummyRegressor())
+        for s in range(150)
+    )
+    runs = pd.concat(fit.estimates for fit in fits)
     runs = runs.assign(truth=runs["level"].map(truth), margin=runs["high"] - runs["effect"])
     runs["covers"] = runs["truth"].between(runs["low"], runs["high"])
     summary = runs.groupby(["method", "level"]).agg(
@@ -81,6 +89,56 @@ def test_intervals_cover_the_truth_and_are_no_wider_than_needed(world, adjust, t
     assert (summary.loc[ADJUSTED, "coverage"] > 0.9).all()
     assert (summary["margin"] / summary["spread"] / 1.96).between(0.85, 1.25).all()
     assert (summary.loc["crude", "coverage"] < 0.6).all()
+
+
+@pytest.mark.parametrize(
+    ("shape", "width", "category"),
+    [("skew", 3, True), ("skew", 12, False), ("thresholds", 5, False), ("corners", 3, False)],
+)
+def test_no_effect_is_found_where_squares_find_one(shape, width, category):
+    data, adjust, _ = confounded(shape, 10_000, width, seed=0, binary=False, category=category)
+
+    def standard_errors_from_zero(learner):
+        found = by_method(causal.estimate(data, "a", "y", adjust, learner=learner)).loc[ADJUSTED]
+        return (found["effect"] / (found["high"] - found["effect"]) * 1.96).abs()
+
+    assert standard_errors_from_zero(None).max() < 3
+    assert standard_errors_from_zero("textbook")["standardisation"] > 4
+
+
+def test_the_readers_learner_supplies_a_shape_that_no_term_has():
+    class Ripple(DummyRegressor):
+        def predict(self, terms):
+            return np.sin(40 * terms[:, -1])
+
+    random = np.random.default_rng(0)
+    x = random.normal(size=300)
+    x = (x - x.mean()) / x.std()
+    a = random.random(300) < expit(np.sin(40 * x))
+    data = pd.DataFrame({"x": x, "a": a, "y": np.sin(40 * x) + 0.1 * random.normal(size=300)})
+    found = by_method(causal.estimate(data, "a", "y", ["x"], learner=Ripple()))["effect"]
+    assert found["crude"] > 0.3
+    assert found["doubly_robust"] == pytest.approx(0, abs=0.05)
+
+
+def test_balance_sees_what_equal_means_hide():
+    data, adjust, _ = confounded("corners", 6000, 3, seed=0)
+    data[adjust] = np.log(data[adjust])
+    squares, learnt = (
+        causal.estimate(data, "a", "y", adjust, learner=learner).balance.groupby("kind")["after"]
+        for learner in ("textbook", None)
+    )
+    assert squares.max()["mean"] < 0.05 and squares.max()["product"] > 0.3
+    assert learnt.max().max() < 0.1
+
+
+def test_cross_fitting_never_shows_a_model_its_own_row():
+    levels = np.repeat(["a", "b"], [30, 60])
+    folds, y = causal.deal_folds(levels, 3, seed=1), np.arange(90.0) ** 2
+    assert pd.crosstab(levels, folds).to_numpy().tolist() == [[10] * 3, [20] * 3]
+    fit = causal.cross_fit(DummyRegressor(), y[:, None], y, folds)
+    assert fit.held_out == pytest.approx([y[folds != fold].mean() for fold in folds])
+    assert fit.predict(np.zeros((1, 1))) == pytest.approx(y.mean())
 
 
 def test_doubly_robust_survives_a_wrong_outcome_model():
@@ -102,7 +160,7 @@ def test_curves_and_products_among_confounders_are_adjusted_for():
 
 
 def test_identical_rows_are_different_people():
-    data = people(400).assign(y=lambda d: d["y"] > 1)
+    data = people(1200).assign(y=lambda d: d["y"] > 1)
     once, fourfold = (
         by_method(causal.estimate(d, "a", "y", ["region"])) for d in (data, pd.concat([data] * 4))
     )

@@ -20,6 +20,15 @@ def edges(text):
         "A <- U -> Y; A → Y",
         "U, A -> Y;\r\n U -> A",
         '"U" -> A -> Y; Y ← U',
+        "\ufeff# my graph\nU -> A  # the old get more, so -> Y\n# Y -> U\nU -> Y // too\nA -> Y",
+        'U -> A [pos="0.3,0.7; 1"]\nU [pos="0,1"]\nU -> Y /* a\nnote */; A -> Y [weight=2]',
+        'dag {\nbb="0,0,1,1"\nA [exposure,pos="1,1"]\nY [outcome]\nU\nU -> A\nU -> Y\nA -> Y\n}',
+        "dag{ U -> { A Y } Y <- A }",
+        'dag G { {U; A} -> Y; // note\n A <- U [pos="1,2"] }',
+        "digraph {U -> A; U -> Y; A -> Y;}",
+        'strict digraph "my graph" { rankdir=LR node [shape=box] "U" -> {A Y} A:e -> Y:w }',
+        '// x\ndigraph G { subgraph cluster_0 { U -> A -> Y [label="a -> b"] } Y -> U [dir=back] }',
+        "digraph { U -> A; A -> U [style=invis]; edge [dir=back]; Y -> {U A} }",
     ],
 )
 def test_spellings_of_one_graph(text):
@@ -32,13 +41,36 @@ def test_one_mark_makes_a_node_unmeasured_everywhere(mark):
         assert dict(causal.parse_graph(text).nodes("measured")) == {"U": 0, "A": 1, "Y": 1}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'dag { U [latent,pos="0,0"] U -> A U -> Y A -> Y }',
+        "dag { U -> A -> Y <- U  U [unobserved] }",
+        "digraph { U [latent]; U -> {A Y}; A -> Y }",
+        'digraph { U [label="Intent", observed="no"]; U -> {A Y}; A -> Y }',
+        "digraph { A -> Y; { node [latent=true]; U } U -> {A Y} }",
+    ],
+)
+def test_dagitty_and_dot_mark_unmeasured_nodes(text):
+    assert dict(causal.parse_graph(text).nodes("measured")) == {"U": 0, "A": 1, "Y": 1}
+
+
+def test_a_column_is_not_taken_for_a_comment():
+    text = "# of visits -> A, order #; A -> weight [kg]  # a comment"
+    graph = causal.parse_graph(text, ["#", "# of visits", "order #"])
+    assert set(graph) == {"# of visits", "A", "order #", "weight [kg]"}
+
+
 def test_names_stay_as_written():
     text = '<b>x</b>, spend ($), "a; b -> c", 购买 -> e-mail sent'
     assert {a for a, _ in edges(text)} == {"<b>x</b>", "spend ($)", "a; b -> c", "购买"}
 
 
-def test_a_double_arrow_is_a_hidden_common_cause():
-    assert causal.adjustment_set(causal.parse_graph("A <-> Y; A -> Y"), "A", "Y") is None
+@pytest.mark.parametrize(
+    "text", ["A <-> Y; A -> Y", "dag { A <-> Y A -> Y }", "digraph { A -> Y [dir=both]; A -> Y }"]
+)
+def test_a_double_arrow_is_a_hidden_common_cause(text):
+    assert causal.adjustment_set(causal.parse_graph(text), "A", "Y") is None
 
 
 @pytest.mark.parametrize(
@@ -50,6 +82,23 @@ def test_a_double_arrow_is_a_hidden_common_cause():
         ("A -> Y; L > A", "has no arrow"),
         ("A => Y", "not a node's name"),
         ("Z -> A, L -> Y", "two ways"),
+        ("A -> Y # note; L -> A", "would hide arrows"),
+        ("(U) (V) -> A", "not a node's name"),
+        ('L -> A [pos="1,2"; A -> Y', "not a node's name"),
+        ("A -> Y; L -> A [weight=2] Z", "not understood"),
+        ("dag { A -> Y L -- A }", "not understood from '-- A"),
+        ("dag { A -> Y L -> }", "not understood"),
+        ("dag { A -> Y } L -> A", "must end with"),
+        ("dag { A -> Y", "must end with"),
+        ("dag { A -> Y S [selected] }", "selected"),
+        ("dag { A -> Y U [latnet] }", "'latnet' on 'U' is not understood"),
+        ("pdag { A -> Y }", "not every edge"),
+        ("graph { A -- Y }", "not every edge"),
+        ("digraph { A -> Y; L -- A }", "no direction"),
+        ("digraph { A -> Y; L -> A [dir=none] }", "no direction"),
+        ("digraph { A -> Y }\nL -> A", "Line 2 of the graph is not DOT"),
+        ("digraph { A -> Y } digraph { L -> A }", "several graphs"),
+        ("digraph " + "{" * 30 + "A -> Y" + "}" * 30, "nested"),
         ("", "at least one arrow"),
         ("; ".join(f"n{i} -> n{i + 1}" for i in range(600)), "at most 500"),
     ],

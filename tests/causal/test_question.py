@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -23,6 +25,11 @@ def shop():
     return pd.DataFrame(columns)
 
 
+@pytest.fixture(scope="module")
+def result(shop):
+    return causal.answer(shop, GRAPH, "offer", "spend")
+
+
 def robust(result):
     return result.estimates.query("method == 'doubly_robust'").set_index("level")
 
@@ -44,6 +51,55 @@ def test_another_reference_turns_the_sign(shop):
     assert turned.loc["None", "effect"] == pytest.approx(-usual.loc["mail", "effect"], abs=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("yes", "no"),
+    [
+        ("converted", "unconverted"),
+        ("Active", "Inactive"),
+        ("bought", "window shopping"),
+        ("Purchase", "NoPurchase"),
+        ("ordered", "did not order"),
+        ("won", "lost"),
+        ("Y", "N"),
+    ],
+)
+def test_the_value_that_counts_is_the_one_that_happened(yes, no):
+    results = [yes] * 15 + [no] * 5 + [yes] * 5 + [no] * 15
+    data = pd.DataFrame({"mail": ["mailed"] * 20 + ["unmailed"] * 20, "result": results})
+    ask = partial(causal.answer, data, "mail -> result", "mail", "result")
+    assert robust(ask())["effect"].to_dict() == pytest.approx({"mailed": 0.5})
+    assert robust(ask(outcome_value=no))["effect"].tolist() == pytest.approx([-0.5])
+
+
+def test_none_is_a_level_and_na_a_region(tmp_path):
+    data = pd.DataFrame({"discount": ["None", "10", "5"] * 40, "region": ["NA"] * 60 + ["EU"] * 60})
+    data["spend"] = 50 + 20 * data["discount"].ne("None") + np.arange(120) // 3 % 2
+    data.to_csv(tmp_path / "shop.csv", index=False)
+    graph = "region -> discount, spend; discount -> spend"
+    found = causal.answer(tmp_path / "shop.csv", graph, "discount", "spend")
+    assert found.effects.levels["rows"].sum() == 120
+    assert robust(found)["effect"].to_dict() == pytest.approx({"5": 20, "10": 20})
+    assert "Treatment column: “discount”" in found.notes[0] and "“region”" in found.notes[0]
+
+
+def test_a_randomised_trial_gets_no_warning(shop):
+    trial = causal.answer(shop, "dag { offer [exposure] spend [outcome] {offer age} -> spend }")
+    assert trial.is_randomised and (trial.treatment, trial.outcome) == ("offer", "spend")
+    assert "confound" not in " ".join(trial.findings)
+
+
+def test_spellings_of_an_unmeasured_node_are_one_node(shop):
+    graph = "(Intent) -> offer; intent -> spend; offer -> spend"
+    assert causal.answer(shop, graph, "offer", "spend").open_path == ["offer", "Intent", "spend"]
+
+
+def test_a_long_parquet_file_is_refused_before_it_is_read(shop, tmp_path, monkeypatch):
+    shop.to_parquet(tmp_path / "shop.parquet")
+    monkeypatch.setattr("lib.causal.question.MAX_ROWS", 1000)
+    with pytest.raises(InputError, match="limit of 1,000 rows"):
+        causal.answer(tmp_path / "shop.parquet", GRAPH, "offer", "spend")
+
+
 def test_a_text_outcome_counts_its_positive_value(shop):
     data = shop.assign(spend=np.where(shop["spend"] > 3, "bought", "not bought"))
     result = causal.answer(data, GRAPH, "offer", "spend")
@@ -51,7 +107,7 @@ def test_a_text_outcome_counts_its_positive_value(shop):
     assert robust(result).loc["$5 off $20", "low"] > 0.2
 
 
-@pytest.mark.parametrize("hidden", ["(U)", "U", "(visits)"])
+@pytest.mark.parametrize("hidden", ["(U)", "(visits)"])
 def test_a_hidden_confounder_gives_a_path_and_no_number(shop, hidden):
     result = causal.answer(shop, f"{hidden} -> offer, spend, age; offer -> spend", "offer", "spend")
     assert result.open_path == ["offer", hidden.strip("()"), "spend"]
@@ -65,8 +121,10 @@ def test_a_hidden_confounder_gives_a_path_and_no_number(shop, hidden):
     [
         ("segment -> offer; segmnt -> spend; offer -> spend", "offer", "Did you mean 'segment'"),
         ("aeg -> offer, spend; offer -> spend", "offer", "Did you mean 'Age'"),
-        ("intent -> offer; intnet -> spend; offer -> spend", "offer", "Did you mean 'intnet'"),
-        ("u -> offer; U -> spend; offer -> spend", "offer", "Did you mean 'U'"),
+        ("intent -> offer, spend; offer -> spend", "offer", r"mark it: \(intent\)"),
+        ("age -> offer spend; offer -> spend", "offer", "no column 'offer spend'"),
+        ("age -> offer (the old get more); offer -> spend", "offer", "no column"),
+        ("digraph { U -> {offer spend}; offer -> spend }", "offer", r"U \[latent\]"),
         (GRAPH, "ofer", "Did you mean 'offer'"),
         (GRAPH, "spend", "both 'spend'"),
         ("age -> spend", "offer", "no node 'offer'"),
@@ -80,30 +138,31 @@ def test_mistakes_name_their_cause(shop, graph, treatment, message):
         causal.answer(shop, graph, treatment, "spend")
 
 
-def test_the_figure_of_estimates_draws_each_interval(shop):
-    table = causal.answer(shop, GRAPH, "offer", "spend").estimates
-    panels = plots.estimates(table, "offer", "spend").axes
-    drawn = [bar.get_segments()[0][:, 0] for panel in panels for bar in panel.collections]
-    assert np.array(drawn) == pytest.approx(table[["low", "high"]].to_numpy())
+def test_the_figure_of_estimates_draws_each_interval(result):
+    panels = plots.estimates(result).axes
+    drawn = [bar[:, 0] for panel in panels for bar in panel.collections[0].get_segments()]
+    assert np.array(drawn) == pytest.approx(result.estimates[["low", "high"]].to_numpy())
 
 
-def test_findings_follow_the_intervals(shop):
-    headline, _ = causal.answer(shop, GRAPH, "offer", "spend").findings
-    coupon, mail = headline.split("; offer = ")
+def test_findings_follow_the_intervals(shop, result):
+    headline, trust = result.findings
+    assert "hidden confounder" in trust
+    coupon, mail = headline.split("“mail”")
     assert "no clear effect" in mail and "no clear effect" not in coupon
-    (refusal,) = causal.answer(shop, "U -> offer, spend; offer -> spend", "offer", "spend").findings
+    (refusal,) = causal.answer(
+        shop, "(U) -> offer, spend; offer -> spend", "offer", "spend"
+    ).findings
     assert "No valid adjustment set" in refusal and "offer ← U → spend" in refusal
 
 
 @pytest.mark.filterwarnings("error")
-def test_figures_draw_with_the_readers_labels(shop):
-    result = causal.answer(shop, GRAPH, "offer", "spend")
+def test_figures_draw_with_the_readers_labels(result):
     charts = {
         "Age\nsegment": plots.question(result),
-        "offer = $5 off $20 against None": plots.estimates(result.estimates, "offer", "spend"),
-        "Chance of offer = $5 off $20": plots.overlap(result.effects.propensities, "offer"),
-        "segment = 购买": plots.balance(result.effects.balance),
-        "$5 off $20": plots.sensitivity(result.estimates),
+        "“$5 off $20” rather than “None”": plots.estimates(result),
+        "offer = $5 off $20": plots.overlap(result),
+        "segment = 购买": plots.balance(result),
+        "$5 off $20": plots.sensitivity(result),
     }
     for label, chart in charts.items():
         assert chart.png().startswith(b"\x89PNG")

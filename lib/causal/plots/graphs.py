@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 from matplotlib.axes import Axes
 
-from lib.causal.answers import Answer
+from lib.causal.question import Answer
 from lib.plots import BLUE, GREEN, GREY, ORANGE, RED, Chart, figure
 
 MOST_BOXES = 24
@@ -17,7 +17,7 @@ Positions = dict[str, np.ndarray]
 
 
 def graphs(title: str, panels: Mapping[str, nx.DiGraph], marked: Sequence[str] = ()) -> Chart:
-    """Graphs side by side, with the `marked` nodes coloured. Unmeasured nodes are dashed."""
+    """Named `panels` under one `title`, with `marked` nodes coloured and hidden ones dashed."""
     arrows = (f"{k}: " + ", ".join(f"{a} to {b}" for a, b in g.edges) for k, g in panels.items())
     chart, axes = figure(title, 1, len(panels), size=(9, 2.9), alt=". ".join(arrows), squeeze=False)
     first = next(iter(panels.values()))
@@ -30,11 +30,11 @@ def graphs(title: str, panels: Mapping[str, nx.DiGraph], marked: Sequence[str] =
 
 
 def question(answer: Answer) -> Chart:
-    """The reader's graph, with what to adjust for, or with the path that stays open."""
+    """An `answer`'s graph, with what to adjust for, or with the path that stays open."""
     path = answer.open_path or []
     fills = dict.fromkeys(answer.adjust or [], GREEN) | {answer.treatment: ORANGE}
     fills[answer.outcome] = BLUE
-    graph = _merge_alike(answer.graph, fills, path)
+    graph = _merge_alike(answer, fills, path)
     key = "Orange: treatment. Blue: outcome. Green: adjusted for. Dashed: unmeasured."
     if len(graph) > MOST_BOXES:
         near = nx.multi_source_dijkstra_path_length(
@@ -42,7 +42,8 @@ def question(answer: Answer) -> Chart:
         )
         graph = graph.subgraph(list(near)[:MOST_BOXES])
         key += " Distant nodes are left out."
-    title = f"Adjusting for the green variables isolates the effect of {answer.treatment}"
+    treatment = answer.readable(answer.treatment)
+    title = f"Adjusting for the green variables isolates the effect of {treatment}"
     if path:
         title = "The thick red path stays open, so adjustment cannot give the effect"
     elif not answer.adjust:
@@ -56,8 +57,9 @@ def question(answer: Answer) -> Chart:
     return chart
 
 
-def _merge_alike(graph: nx.DiGraph, fills: Mapping[str, str], apart: list[str]) -> nx.DiGraph:
+def _merge_alike(answer: Answer, fills: Mapping[str, str], apart: list[str]) -> nx.DiGraph:
     """One box for nodes with the same arrows and the same role."""
+    graph = answer.graph
     groups: dict[object, list[str]] = {}
     for node, measured in graph.nodes("measured"):
         arrows = frozenset(graph.predecessors(node)), frozenset(graph.successors(node))
@@ -66,7 +68,7 @@ def _merge_alike(graph: nx.DiGraph, fills: Mapping[str, str], apart: list[str]) 
     merged = graph.copy()
     for names in groups.values():
         merged.remove_nodes_from(names[1:])
-        shown = [textwrap.fill(name, 16, max_lines=3, placeholder="…") for name in names]
+        shown = [textwrap.fill(answer.readable(n), 18, max_lines=3, placeholder="…") for n in names]
         if len(shown) > MOST_NAMES_IN_A_BOX:
             shown[MOST_NAMES_IN_A_BOX - 1 :] = [f"and {len(shown) - MOST_NAMES_IN_A_BOX + 1} more"]
         merged.nodes[names[0]]["label"] = "\n".join(shown)

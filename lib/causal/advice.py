@@ -1,0 +1,204 @@
+"""What a campaign shows, in plain words."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.tree import DecisionTreeClassifier
+
+from lib.causal._engine.coding import is_number, number_text
+from lib.causal._engine.wording import number_format
+from lib.causal.comparisons import EVERYONE
+from lib.causal.trial import Trial
+
+POLICIES = {"likeliest_buyers": "The likeliest buyers", "most_persuadable": "The most persuadable"}
+MOST_RULE_LINES = 6
+MOST_RULE_ROWS = 50_000
+
+
+def policy_name(policy: str) -> str:
+    """The readable name of a `policy` in the table of policies."""
+    return POLICIES.get(policy, policy[0].upper() + policy[1:])
+
+
+def decision_in_words(trial: Trial, send: pd.DataFrame, policies: pd.DataFrame) -> list[str]:
+    """Whom to contact, what that earns, and whether targeting pays.
+
+    Args:
+        trial: The campaign.
+        send: The `level` for each customer to decide on.
+        policies: Each policy's `profit` per customer from `low` to `high`, the same three above
+            the best simple policy as `over_simple`, `over_simple_low` and `over_simple_high`, and
+            whether it `is_simple` and `recommended`.
+
+    Returns:
+        Two sentences or short paragraphs, the decision first.
+    """
+    money = policies.select_dtypes("number") * 1000
+    spec, chosen = number_format(money), policies["recommended"].idxmax()
+
+    def amount(policy: str, over_simple: bool = False) -> str:
+        names = ["over_simple", "over_simple_low", "over_simple_high"]
+        profit, low, high = money.loc[policy, names if over_simple else ["profit", "low", "high"]]
+        return (
+            f"{profit:+{spec}} per 1,000 customers (95% interval {low:+{spec}} to {high:+{spec}})"
+        )
+
+    simple = money[policies["is_simple"]].sort_values("profit", ascending=False, kind="stable")
+    counts = send["level"].value_counts().drop(trial.reference, errors="ignore")
+    sent = " and ".join(f"“{level}” to {n:,}" for level, n in counts.items())
+    if chosen == "nobody":
+        decision = (
+            f"Contact nobody: against that, contacting everybody earns {amount(simple.index[1])}."
+        )
+        if len(simple) > 2:
+            decision = f"{decision[:-1]} with the best offer."
+    else:
+        whom = f"{sent or 'nothing to any'} of the {len(send):,} customers, the most persuadable"
+        whom = (
+            f"“{counts.idxmax()}” to all {len(send):,} customers"
+            if chosen in simple.index
+            else whom
+        )
+        decision = (
+            f"Send {whom}. After costs, that earns {amount(chosen)} against contacting nobody"
+        )
+        total = money.loc[chosen, "profit"] * len(send) / 1000
+        is_own = send.index.equals(trial.features.index)
+        decision += f", or about {float(f'{total:.2g}'):,.10g} in all." if is_own else "."
+    rivals = simple.index[1:][simple["over_simple_high"].iloc[1:] > 0]
+    if chosen in simple.index and len(rivals):
+        decision += f" It is a close call: {_as_action(rivals[0])} may earn as much."
+    if not trial.has_covariates:
+        return [decision, "No covariates were given, so the customers cannot be told apart."]
+    gain = amount("most_persuadable", over_simple=True)
+    if chosen in simple.index:
+        return [
+            decision,
+            f"Targeting shows no clear gain over {_as_action(chosen)}: {gain} on held-out "
+            "customers. So the simple policy is recommended.",
+        ]
+    return [
+        decision,
+        f"Targeting pays: on held-out customers it adds {gain} to the best simple policy, "
+        f"{_as_action(simple.index[0])}. Contacting the likeliest buyers adds "
+        f"{money.loc['likeliest_buyers', 'over_simple']:+{spec}}.",
+    ]
+
+
+def effects_in_words(trial: Trial, effects: pd.DataFrame) -> list[str]:
+    """For each offer of the `trial`: whether it works and for whom, from its group `effects`."""
+    is_share = trial.y.isin([0, 1]).all()
+    scale, unit = (100, " percentage points") if is_share else (1, "")
+    outcome = f"the share with “{trial.outcome}”" if is_share else f"average {trial.outcome}"
+    scaled = effects.assign(**(effects[["effect", "low", "high", "rest"]] * scale))
+    spec, sentences = "+" + number_format(scaled[scaled["group"] == EVERYONE]), []
+    for level, rows in scaled.groupby("level", sort=False):
+        overall, groups = rows.iloc[0], rows.iloc[1:]
+        verb = "changes" if overall["low"] * overall["high"] > 0 else "does not clearly change"
+        sentence = (
+            f"“{level}” {verb} {outcome}: {overall['effect']:{spec}}{unit} on average "
+            f"(95% interval {overall['low']:{spec}} to {overall['high']:{spec}})."
+        )
+        if groups["differs"].any():
+            sentence += " " + _for_whom(groups, np.sign(overall["effect"]), spec)
+        elif len(groups):
+            sentence += " No group clearly differs from the rest."
+        sentences.append(sentence)
+    return sentences
+
+
+def rule_in_words(trial: Trial, send: pd.DataFrame) -> list[str]:
+    """A few lines that sum up the `level` that `send` gives each of the `trial`'s customers."""
+    if send["level"].nunique() == 1:
+        return [f"Everybody: {_order(trial, send['level'].iloc[0])}."]
+    sample = send.sample(min(len(send), MOST_RULE_ROWS), random_state=0)
+    customers = trial.customers.loc[sample.index]
+    inputs = pd.get_dummies(customers, prefix_sep=" = ", dtype=float)
+    tree = DecisionTreeClassifier(
+        max_leaf_nodes=MOST_RULE_LINES, min_impurity_decrease=0.005, random_state=0
+    )
+    tree.fit(inputs, sample["level"])
+    lines = [
+        f"If {_conditions(tests, customers)}: {_order(trial, level)}."
+        if tests
+        else f"Nearly everybody: {_order(trial, level)}."
+        for tests, level in _leaves(tree, inputs, 0, ())
+        if level != trial.reference or not tests
+    ]
+    otherwise = (
+        ["Otherwise: no contact."]
+        if trial.reference in tree.predict(inputs) and lines[0].startswith("If")
+        else []
+    )
+    agreement = tree.score(inputs, sample["level"])
+    return [
+        *lines,
+        *otherwise,
+        f"These lines agree with the list for {agreement:.0%} of customers.",
+    ]
+
+
+def _as_action(policy: str) -> str:
+    offer = policy.partition(": ")[2]
+    return f"sending “{offer}” to everybody" if offer else f"contacting {policy}"
+
+
+def _order(trial: Trial, level: str) -> str:
+    return "no contact" if level == trial.reference else f"send “{level}”"
+
+
+def _for_whom(groups: pd.DataFrame, sign: float, spec: str) -> str:
+    """The sharpest contrast, told from the side where the effect is stronger if there is one."""
+    strength = groups["contrast"].abs() + 1e-6 * sign * groups["contrast"]
+    top = groups.loc[strength.idxmax()]
+    verb = (
+        "It works mainly"
+        if 0 <= 3 * top["rest"] * sign < top["effect"] * sign
+        else "Its effect differs most clearly"
+    )
+    return (
+        f"{verb} where {top['group']}: {top['effect']:{spec}} there, against "
+        f"{top['rest']:{spec}} among the rest."
+    )
+
+
+Test = tuple[str, bool, float, bool]  # an input, whether above, the cut, whether blanks go along
+
+
+def _leaves(
+    model: Any, inputs: pd.DataFrame, node: int, tests: tuple[Test, ...]
+) -> Iterator[tuple[tuple[Test, ...], str]]:
+    """Each leaf's tests and level. A branch whose leaves all agree counts as one leaf."""
+    tree = model.tree_
+    if tree.children_left[node] < 0:
+        yield tests, model.classes_[tree.value[node].argmax()]
+        return
+    name, cut = inputs.columns[tree.feature[node]], tree.threshold[node]
+    has_blanks, blanks_left = inputs[name].hasnans, bool(tree.missing_go_to_left[node])
+    left, right = (
+        (name, False, cut, has_blanks and blanks_left),
+        (name, True, cut, has_blanks and not blanks_left),
+    )
+    below = [
+        *_leaves(model, inputs, tree.children_left[node], (*tests, left)),
+        *_leaves(model, inputs, tree.children_right[node], (*tests, right)),
+    ]
+    yield from below if len({level for _, level in below}) > 1 else [(tests, below[0][1])]
+
+
+def _conditions(tests: tuple[Test, ...], customers: pd.DataFrame) -> str:
+    tightest = {(name, is_above): (cut, blanks) for name, is_above, cut, blanks in tests}
+    words = []
+    for (name, is_above), (cut, blanks) in tightest.items():
+        if name not in customers or not is_number(customers[name]):
+            words.append(name.replace(" = ", " is " if is_above else " is not ", 1))
+        elif np.isinf(cut):
+            words.append(f"{name} is {'blank' if is_above else 'not blank'}")
+        else:
+            last = number_text(customers[name][customers[name] <= cut].max())
+            words.append(
+                f"{name} is {'above' if is_above else 'at most'} {last}" + " (or blank)" * blanks
+            )
+    return " and ".join(words)

@@ -1,0 +1,116 @@
+"""Intervals from doubly robust scores: for effects in groups of customers, and for policies."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from lib.causal._engine.coding import FEW_VALUES, is_number, number_text
+
+EVERYONE = "all"
+FEWEST_IN_A_GROUP = 100
+MOST_CATEGORIES = 8
+
+
+def group_effects(scores: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
+    """Each level's effect overall and in groups, with intervals that allow for the search.
+
+    The groups are each covariate's commonest values, or its thirds. By Bonferroni's rule, all
+    their intervals hold at once in 95% of campaigns, and so do the overall ones.
+
+    Args:
+        scores: A column per level, whose mean over any rows estimates the effect on them.
+        features: The covariates of the same rows.
+
+    Returns:
+        A row per `level` and `group`, "all" first: `effect`, `low`, `high`, the `covariate`, the
+        group's `rows`, the effect on the `rest`, and whether the group clearly `differs` from
+        them, with that `contrast` in standard errors.
+    """
+    groups = [(name, *group) for name, column in features.items() for group in _groups(column)]
+    overall, searched = _reach(scores.shape[1]), _reach(scores.shape[1] * max(len(groups), 1))
+    rows = []
+    for level, column in scores.items():
+        values = column.to_numpy()
+        surprise = _surprise(values)
+        effect, error = _mean_and_error(values, surprise)
+        rows.append((level, EVERYONE, effect, overall * error, "", len(values), np.nan, 0))
+        for covariate, group, members in groups:
+            effect, error = _mean_and_error(values[members], surprise)
+            rest, rest_error = _mean_and_error(values[~members], surprise)
+            contrast = (effect - rest) / max(np.hypot(error, rest_error), 1e-300)
+            rows.append(
+                (level, group, effect, searched * error, covariate, members.sum(), rest, contrast)
+            )
+    names = ["level", "group", "effect", "reach", "covariate", "rows", "rest", "contrast"]
+    table = pd.DataFrame(rows, columns=names)
+    reach = table.pop("reach")
+    table.insert(3, "low", table["effect"] - reach)
+    table.insert(4, "high", table["effect"] + reach)
+    return table.assign(differs=table["contrast"].abs() > searched)
+
+
+def compare_policies(
+    gains: pd.DataFrame, policies: Mapping[str, pd.Series], against: str
+) -> pd.DataFrame:
+    """Each policy's profit per customer above another's, with a paired 95% interval.
+
+    Args:
+        gains: A column per level with each row's score for the profit of getting it.
+        policies: For each name, the level that it gives each of those rows. It must have been
+            chosen without that row's outcome.
+        against: The name of the policy to compare with.
+
+    Returns:
+        A row per `policy`: `profit`, `low` and `high`.
+    """
+    values, rows = gains.to_numpy(), np.arange(len(gains))
+    earned = {name: values[rows, gains.columns.get_indexer(p)] for name, p in policies.items()}
+    surprise = max(map(_surprise, values.T))
+    table = pd.DataFrame(index=pd.Index(list(policies), name="policy"))
+    for name, own in earned.items():
+        gaps = own - earned[against]
+        profit, error = _mean_and_error(gaps, surprise * gaps.any())
+        table.loc[name, ["profit", "low", "high"]] = (
+            profit + np.array([0, -1, 1]) * _reach(1) * error
+        )
+    return table
+
+
+def _reach(comparisons: int) -> float:
+    return float(ndtri(1 - 0.025 / comparisons))
+
+
+def _surprise(scores: np.ndarray) -> float:
+    """The squared size of the scores that carry the variance, such as a buyer's."""
+    squares = (scores - scores.mean()) ** 2
+    return float(squares @ squares / squares.sum()) if squares.any() else 0.0
+
+
+def _mean_and_error(scores: np.ndarray, surprise: float) -> tuple[float, float]:
+    """Two surprises are added, or a group in which nobody happened to buy would look certain."""
+    return scores.mean(), np.sqrt(len(scores) * scores.var() + 2 * surprise) / len(scores)
+
+
+def _groups(column: pd.Series) -> Iterator[tuple[str, np.ndarray]]:
+    name = column.name
+    if is_number(column) and column.nunique() > FEW_VALUES:
+        cuts = column.quantile([1 / 3, 2 / 3], interpolation="lower").unique()
+        cuts = (
+            cuts[cuts < column.max()]
+            if cuts[0] < column.max()
+            else [column[column < cuts[0]].max()]
+        )
+        labels = [f"{name} ≤ {number_text(cuts[0])}"]
+        labels += [f"{number_text(cuts[0])} < {name} ≤ {number_text(cut)}" for cut in cuts[1:]]
+        labels += [f"{name} > {number_text(cuts[-1])}"]
+        bins = pd.cut(column, [-np.inf, *cuts, np.inf], labels=False)
+        members = {label: bins == i for i, label in enumerate(labels)}
+    else:
+        values = sorted(column.value_counts().index[:MOST_CATEGORIES])
+        text = number_text if is_number(column) else str
+        members = {f"{name} = {text(value)}": column == value for value in values}
+    for label, is_in in (members | {f"{name} is blank": column.isna()}).items():
+        if FEWEST_IN_A_GROUP <= is_in.sum() <= len(column) - FEWEST_IN_A_GROUP:
+            yield label, is_in.to_numpy()

@@ -1,0 +1,85 @@
+"""Simulated studies whose true effects are known, and notebook 13 as a function to run on them."""
+
+from types import SimpleNamespace
+from unittest.mock import Mock
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from lib.causal.campaign import simulate_campaign
+from lib.reports.catalogue import find_notebooks, read_notebook
+
+# How the normal scores z of the covariates confound. Each is scaled to deviation 1.
+SHAPES = {
+    "skew": lambda z: z.sum(axis=1),
+    "raw": lambda z: np.minimum(np.exp(0.8 * z), 8).sum(axis=1),
+    "thresholds": lambda z: (z > np.linspace(-0.8, 1, z.shape[1]))[:, :6].sum(axis=1),
+    "many thresholds": lambda z: (z > np.linspace(-0.8, 1, z.shape[1])).sum(axis=1),
+    "products": lambda z: z[:, 0] * z[:, 1] + 0.7 * z[:, 1] * z[:, 2] + 0.5 * z[:, 2],
+    "many products": lambda z: (z * np.roll(z, 1, axis=1))[:, :10].sum(axis=1),
+    "corners": lambda z: 1.0 * ((z[:, 0] > 0) ^ (z[:, 1] > 0.3)) + (z[:, 1:3] > 0).all(axis=1),
+    "waves": lambda z: np.sin(2 * z[:, 0]) + np.abs(z[:, 1]) + z[:, :3].max(axis=1),
+    "slanted step": lambda z: 1.0 * (z.sum(axis=1) > 0.5),
+}
+
+
+def confounded(shape, n, width, seed, *, binary=True, category=False, effect=0.0, odds=0.0):
+    """A study with `width` log-normal covariates, the names to adjust for, and its true effect."""
+    random = np.random.default_rng(seed)
+    z = random.normal(size=(n, width))
+    data = pd.DataFrame(np.exp(1.2 * z + 3)).add_prefix("x")
+    pull = SHAPES[shape](z)
+    pull = (pull - pull.mean()) / pull.std()
+    if category:
+        region = random.integers(50, size=n)
+        data["region"] = pd.Categorical(region).rename_categories(lambda i: f"r{i}")
+        pull = pull + 0.3 * np.sin(region)
+    a = random.random(n) < expit(0.9 * pull + odds)
+    if binary:
+        y = random.random(n) < expit(0.9 * pull - 2 + effect * a)
+        truth = np.mean(expit(0.9 * pull - 2 + effect) - expit(0.9 * pull - 2))
+    else:
+        y, truth = pull + effect * a * (1 + 0.5 * pull) + random.normal(size=n), effect
+    return data.assign(a=a * 1, y=y * 1), list(data), truth
+
+
+# The effect of contact on the chance of an order, from scores z and the chance when left alone.
+RESPONSES = {
+    "smooth": lambda z, chance: 0.04 + 0.05 * np.tanh((z[:, 0] - z[:, 1] + z[:, 3]) / 2),
+    "corner": lambda z, chance: 0.14 * ((z[:, 0] > 0) & (z[:, 2] > -0.3)) - 0.01,
+    "crossed": lambda z, chance: 0.04 + 0.08 * np.tanh(z[:, 0] * z[:, 3]),
+    "proportional": lambda z, chance: 0.25 * chance * (1 - chance) + 0.005,
+    "niche": lambda z, chance: 0.3 * (z[:, 4] > 1.5),
+}
+
+
+def campaign(response, n, seed, width=10):
+    """A randomised campaign, its covariates, and each customer's true effect."""
+    if response == "shop":
+        shop = simulate_campaign(n, seed)
+        return shop.data, shop.covariates, shop.truth["effect"].to_numpy()
+    random = np.random.default_rng(seed)
+    z = random.normal(size=(n, width))
+    data = pd.DataFrame(np.where(np.arange(width) % 2, z, np.exp(z))).add_prefix("x")
+    chance = 0.05 + 0.6 * expit(z[:, 1] + 0.7 * z[:, 2] + 0.5 * z[:, 5] - 1.3)
+    effect, contacted = RESPONSES[response](z, chance), random.random(n) < 0.5
+    ordered = random.random(n) < chance + contacted * effect
+    trial = data.assign(group=np.where(contacted, "coupon", "holdout"), ordered=ordered * 1)
+    return trial, list(data), effect
+
+
+def notebook_13(**parameters):
+    """Run the notebook's own cells here, without figures or lessons, and return their variables."""
+    said, variables = [], {}
+
+    def keep(*sentences):
+        said.extend(sentences)
+
+    for cell in read_notebook(find_notebooks(["13"])[0]).cells:
+        tags = cell.metadata.get("tags", [])
+        if cell.cell_type == "code" and "lesson" not in tags:
+            exec(cell.source, variables)
+            variables |= parameters if "parameters" in tags else {}
+            variables |= {"plots": Mock(), "table": Mock(), "say": keep, "findings": keep}
+    return SimpleNamespace(**variables, said=" ".join(said))
