@@ -83,8 +83,8 @@ class Lstm(pl.LightningModule):
 def bucketed_lightning(train, validation, vocabulary):
     """Train on each example's last 200 events, with early stopping. Returns the best NLL.
 
-    Histories of similar length share a batch, which is padded once. The batch size, learning rate
-    and stopping rule are those of `event_rnn`.
+    Histories of similar length share a batch, which is padded once. The batch size, learning rate,
+    stopping rule and flushing of denormal numbers are those of `event_rnn`.
     """
     log = train.log
     tokens = torch.tensor(vocabulary.tokens(log)[log.action]).long()
@@ -108,6 +108,7 @@ def bucketed_lightning(train, validation, vocabulary):
 
     logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
     torch.manual_seed(0)
+    torch.set_flush_denormal(True)
     stopping = pl.callbacks.EarlyStopping("nll", 1e-4, patience=3)
     quiet = dict.fromkeys(["logger", "enable_checkpointing", "enable_progress_bar"], False)
     with warnings.catch_warnings(action="ignore"):
@@ -122,4 +123,5 @@ def bucketed_lightning(train, validation, vocabulary):
         network = Lstm(vocabulary.n_tokens, vocabulary.n_context + 1)
         size = int(np.clip(len(train) / 40, 64, 1024))
         trainer.fit(network, loader(train, size, shuffle=True), loader(validation, 1024))
+    torch.set_flush_denormal(False)
     return stopping.best_score.item()

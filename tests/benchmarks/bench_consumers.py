@@ -34,7 +34,7 @@ def workloads() -> Iterator[Race]:
     if ga4 := outside("ga4/events.parquet"):
         yield race_rnn("GA4", training_set(consumers.load_log(ga4)))
     journey = training_set(consumers.load_log("complete_journey"))
-    yield race_rnn("a third of Complete Journey", journey.sample(len(journey) // 3))
+    yield race_rnn("a sixth of Complete Journey", journey.sample(len(journey) // 6))
     with tempfile.TemporaryDirectory() as folder:
         features(write_csv(folder, 20_000))
         path = write_csv(folder, 10_000_000)
