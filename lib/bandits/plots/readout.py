@@ -68,6 +68,8 @@ def verdict_map(verdicts: pd.DataFrame, title: str) -> plots.Chart:
     """A chart with this `title` that places each of the `verdicts` by its traffic and its lead."""
     alt = "Each test's lead against its traffic, marked by verdict."
     chart, axes = plots.figure(title, alt=alt)
+    if unplaced := verdicts["lift"].isna().sum():
+        axes.set_title(f"Not shown: {unplaced:,} with a broken split or no lead to measure")
     for decision, (colour, marker) in reversed(_LOOKS.items()):
         own = verdicts[verdicts["decision"] == decision]
         if own["lift"].notna().any():
@@ -75,6 +77,8 @@ def verdict_map(verdicts: pd.DataFrame, title: str) -> plots.Chart:
             style = {"color": colour, "ms": 5, "alpha": 0.7, "label": label}
             axes.plot(own["impressions"], own["lift"], marker, **style)
     plots.log_axis(axes)
+    if verdicts["impressions"].max() < 100 * verdicts["impressions"].min():
+        axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
     axes.set(xlabel="traffic of the test", ylabel="lead of the best offer over its closest rival")
     axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
     chart.legend(

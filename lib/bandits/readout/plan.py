@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from lib import parallel
 from lib.bandits.catalogue import RECOMMENDED, PolicyLike
 from lib.bandits.deployment import next_split, remembered
 from lib.bandits.offers import comparable_counts, generator, offer_totals
@@ -99,19 +100,23 @@ def _estimates(
     for size in np.unique(sizes):
         alike = by_test[sizes[by_test] == size].reshape(-1, size)
         blocks += np.array_split(alike, min(-(-alike.size * n_draws // DRAWS_AT_ONCE), len(alike)))
-    names = ("rate", "low", "high", "p_best", "expected_loss")
-    found = dict(zip(names, np.zeros((len(names), len(test))), strict=True))
-    for block in progress(blocks, "Estimating rates"):
+
+    def summarise(task: tuple[np.ndarray, np.random.Generator]) -> pd.DataFrame:
+        block, own_rng = task
         rows, within = block.ravel(), np.indices(block.shape)[0].ravel()
-        drawn = draw_rates(shown[rows], won[rows], n_draws, rng, within, borrow=False)
+        drawn = draw_rates(shown[rows], won[rows], n_draws, own_rng, within, borrow=False)
         drawn = (drawn * value[rows]).reshape(n_draws, *block.shape)
+        low, high = np.quantile(drawn, [0.025, 0.975], axis=0)
         best = drawn.max(axis=2, keepdims=True)
         wins = (drawn == best).sum(axis=0)
-        found["rate"][block] = drawn.mean(axis=0)
-        found["low"][block], found["high"][block] = np.quantile(drawn, [0.025, 0.975], axis=0)
-        found["p_best"][block] = wins / wins.sum(axis=1, keepdims=True)
-        found["expected_loss"][block] = (best - drawn).mean(axis=0)
-    return found
+        found = {"rate": drawn.mean(axis=0), "low": low, "high": high}
+        found["p_best"] = wins / wins.sum(axis=1, keepdims=True)
+        found["expected_loss"] = (best - drawn).mean(axis=0)
+        return pd.DataFrame({name: values.ravel() for name, values in found.items()}, rows)
+
+    tasks = zip(blocks, rng.spawn(len(blocks)), strict=True)
+    summaries = pd.concat(parallel.map(summarise, tasks, label="Estimating rates")).sort_index()
+    return {str(name): column.to_numpy() for name, column in summaries.items()}
 
 
 def _as_remembered(
