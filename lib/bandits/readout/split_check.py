@@ -46,10 +46,8 @@ def _parse(planned: PlannedSplit) -> dict[str, float] | list[float] | None:
     """Weights by name or in order; None for an even split."""
     if isinstance(planned, Mapping | pd.Series):
         return {str(name): _weight(share) for name, share in planned.items()}
-    parts = (
-        planned.strip("[]").split(",") if isinstance(planned, str) else np.ravel(planned).tolist()
-    )  # type: ignore[arg-type]
-    words = [str(part).strip() for part in parts]
+    listed = planned.strip("[]").split(",") if isinstance(planned, str) else planned
+    words = [str(part).strip() for part in np.ravel(np.array(listed, object))]
     if len(words) == 1 and words[0].casefold() in ("even", "equal", "uniform"):
         return None
     if all("=" in word for word in words):
