@@ -1,5 +1,6 @@
 """Yardsticks for a policy's regret: theory, a published table, and a grid of hard cases."""
 
+import inspect
 import itertools
 import math
 from collections.abc import Sequence
@@ -112,7 +113,7 @@ def stress_test(
         policy is told a tenth of the length) and `policy`: its `regret`, and the `ratio` of that
         to Thompson's.
     """
-    chosen, rng, cells, tasks = resolve(policies), generator(seed), [], []
+    chosen, rng, cells, tasks, sources = resolve(policies), generator(seed), [], [], []
     runs = [("", POLICIES["thompson_sampling"], 1)]
     runs += [(*named, overrun) for named in chosen.items() for overrun in (1, 10)]
     for (name, (low, high)), size, length in itertools.product(RANGES.items(), offers, horizons):
@@ -123,11 +124,13 @@ def stress_test(
         keys = engine.experiment_keys(seed, len(rates))
         for policy_name, policy, overrun in runs:
             world = World(rates, shuffle=True, overrun=overrun)
-            tasks.append(engine.plan(policy, world, length, stride, keys))
+            if overrun == 1 or "n_episodes" in inspect.signature(policy.score).parameters:
+                tasks.append(engine.plan(policy, world, length, stride, keys))
             cells.append((name, size, length, overrun, policy_name))
+            sources.append(len(tasks) - 1)  # a policy that never asks the length runs only once
     outcomes = parallel.map(engine.run, tasks, label="Stress test")
     table = pd.DataFrame(cells, columns=["rates", "offers", "episodes", "overrun", "policy"])
-    table["regret"] = [outcome.regrets.mean() for outcome in outcomes]
+    table["regret"] = [outcomes[source].regrets.mean() for source in sources]
     is_thompson = table["policy"] == ""
     table["ratio"] = table["regret"] / table["regret"].where(is_thompson).ffill()
     return table[~is_thompson].reset_index(drop=True)

@@ -1,6 +1,6 @@
 """What a user would write or install instead: NumPy, a numba loop, rovingbandit and MABWiser.
 
-Run as a script, it is an analyst's whole job on a table of offers: `baseline_bandits.py CSV FOLDER`.
+As a script, it is an analyst's whole job on a table of offers: `baseline_bandits.py CSV FOLDER`.
 """
 
 import sys
@@ -75,7 +75,7 @@ def vectorised(policy, rates, n_experiments, n_episodes, recorded, seed):
 
 
 def one_campaign(kind, rates, n_episodes, recorded, sums, rng):
-    """A plain loop for numba. `kind` is a place in SEVEN. Only the shown offer's rate is updated."""
+    """A plain loop for numba that updates only the shown offer. `kind` is a place in SEVEN."""
     n = len(rates)
     shown, clicks, rate, score = np.zeros(n), np.zeros(n), np.full(n, 0.5), np.zeros(n)
     inverse_root, weight, regret, reached = np.full(n, 1e5), n_episodes // 5, 0.0, 0
