@@ -1,6 +1,6 @@
 """What a campaign shows, in plain words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from lib.causal.comparisons import EVERYONE
 from lib.causal.trial import Trial
 
 POLICIES = {"likeliest_buyers": "The likeliest buyers", "most_persuadable": "The most persuadable"}
+PROFIT = ("profit", "low", "high")
+OVER_SIMPLE = ("over_simple", "over_simple_low", "over_simple_high")
 MOST_RULE_LINES = 6
 MOST_RULE_ROWS = 50_000
 
@@ -35,56 +37,44 @@ def decision_in_words(trial: Trial, send: pd.DataFrame, policies: pd.DataFrame) 
     Returns:
         Two sentences or short paragraphs, the decision first.
     """
-    money = policies.select_dtypes("number") * 1000
-    spec, chosen = number_format(money), policies["recommended"].idxmax()
-
-    def amount(policy: str, over_simple: bool = False) -> str:
-        names = ["over_simple", "over_simple_low", "over_simple_high"]
-        profit, low, high = money.loc[policy, names if over_simple else ["profit", "low", "high"]]
-        return (
-            f"{profit:+{spec}} per 1,000 customers (95% interval {low:+{spec}} to {high:+{spec}})"
-        )
-
-    simple = money[policies["is_simple"]].sort_values("profit", ascending=False, kind="stable")
-    counts = send["level"].value_counts().drop(trial.reference, errors="ignore")
-    sent = " and ".join(f"“{level}” to {n:,}" for level, n in counts.items())
+    chosen = policies["recommended"].idxmax()
+    simple = policies[policies["is_simple"]].sort_values("profit", ascending=False, kind="stable")
+    best, second = simple.index[:2]
     if chosen == "nobody":
         decision = (
-            f"Contact nobody: against that, contacting everybody earns {amount(simple.index[1])}."
+            f"Contact nobody. Against that, {_as_action(second)} earns {_amount(policies, second)}."
         )
-        if len(simple) > 2:
-            decision = f"{decision[:-1]} with the best offer."
     else:
-        whom = f"{sent or 'nothing to any'} of the {len(send):,} customers, the most persuadable"
-        whom = (
-            f"“{counts.idxmax()}” to all {len(send):,} customers"
-            if chosen in simple.index
-            else whom
-        )
         decision = (
-            f"Send {whom}. After costs, that earns {amount(chosen)} against contacting nobody"
+            f"Send {_whom(trial, send, chosen in simple.index)}. After costs, that earns "
+            f"{_amount(policies, chosen)} against contacting nobody"
         )
-        total = money.loc[chosen, "profit"] * len(send) / 1000
+        total = float(f"{policies.loc[chosen, 'profit'] * len(send):.2g}")
         is_own = send.index.equals(trial.features.index)
-        decision += f", or about {float(f'{total:.2g}'):,.10g} in all." if is_own else "."
-    rivals = simple.index[1:][simple["over_simple_high"].iloc[1:] > 0]
-    if chosen in simple.index and len(rivals):
-        decision += f" It is a close call: {_as_action(rivals[0])} may earn as much."
+        decision += f", or about {total:,.10g} in all." if is_own else "."
+    if chosen == best and simple.loc[second, "over_simple_high"] > 0:
+        decision += f" It is a close call: {_as_action(second)} may earn as much."
     if not trial.has_covariates:
         return [decision, "No covariates were given, so the customers cannot be told apart."]
-    gain = amount("most_persuadable", over_simple=True)
-    if chosen in simple.index:
-        return [
-            decision,
-            f"Targeting shows no clear gain over {_as_action(chosen)}: {gain} on held-out "
-            "customers. So the simple policy is recommended.",
-        ]
-    return [
-        decision,
-        f"Targeting pays: on held-out customers it adds {gain} to the best simple policy, "
-        f"{_as_action(simple.index[0])}. Contacting the likeliest buyers adds "
-        f"{money.loc['likeliest_buyers', 'over_simple']:+{spec}}.",
-    ]
+    gain = _amount(policies, "most_persuadable", OVER_SIMPLE)
+    if chosen == best:
+        targeting = (
+            f"Targeting shows no clear gain over {_as_action(best)}: {gain} on held-out "
+            "customers. So the simple policy is recommended."
+        )
+    else:
+        targeting = (
+            "Targeting pays. The best simple policy is "
+            f"{_as_action(best)}, and targeting adds {gain} to it. Contacting the likeliest buyers "
+            f"adds {_amount(policies, 'likeliest_buyers', OVER_SIMPLE)}."
+        )
+        if best == "nobody":  # the gain over it has just been given
+            targeting = (
+                "Targeting pays, and no simple policy clearly does. Contacting the likeliest "
+                f"buyers earns {_amount(policies, 'likeliest_buyers')}, and {_as_action(second)} "
+                f"{_amount(policies, second)}."
+            )
+    return [decision, targeting]
 
 
 def effects_in_words(trial: Trial, effects: pd.DataFrame) -> list[str]:
@@ -138,6 +128,20 @@ def rule_in_words(trial: Trial, send: pd.DataFrame) -> list[str]:
         *otherwise,
         f"These lines agree with the list for {agreement:.0%} of customers.",
     ]
+
+
+def _amount(policies: pd.DataFrame, policy: str, columns: Sequence[str] = PROFIT) -> str:
+    spec = "+" + number_format(1000 * policies[["low", "high"]])
+    profit, low, high = (format(1000 * policies.loc[policy, name], spec) for name in columns)
+    return f"{profit} per 1,000 customers (95% interval {low} to {high})"
+
+
+def _whom(trial: Trial, send: pd.DataFrame, is_simple: bool) -> str:
+    counts = send["level"].value_counts().drop(trial.reference, errors="ignore")
+    if is_simple:
+        return f"“{counts.idxmax()}” to all {len(send):,} customers"
+    sent = " and ".join(f"“{level}” to {n:,}" for level, n in counts.items()) or "nothing to any"
+    return f"{sent} of the {len(send):,} customers, the most persuadable"
 
 
 def _as_action(policy: str) -> str:
