@@ -189,7 +189,6 @@ def _outcome_model(cohort: Cohort, modifiers: Sequence[str] | None) -> OutcomeMo
     elif cohort.blocks:
         # An effect that varies biases its average only where it varies with the chances.
         chances = cohort.treatment.chances.clip(1e-6)
-        chances = chances.clip(*np.quantile(chances, [0.01, 0.99], axis=0))  # or it extrapolates
         varying = [
             standardised(chances[:, 1:]),
             standardised(np.log(chances[:, 1:] / chances[:, :1])),

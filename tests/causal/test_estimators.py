@@ -109,7 +109,7 @@ def test_no_effect_is_found_where_squares_find_one(shape, width, category):
 def test_the_readers_learner_supplies_a_shape_that_no_term_has():
     class Ripple(DummyRegressor):
         def predict(self, terms):
-            return np.sin(40 * terms[:, -1])
+            return np.sin(40 * terms[:, 0])
 
     random = np.random.default_rng(0)
     x = random.normal(size=300)
