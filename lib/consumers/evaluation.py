@@ -44,12 +44,13 @@ class Evaluation:
     def verdict(self, model: str, reference: str, metric: str) -> str:
         """Whether `model` is "better" or "worse" than `reference` in `metric`.
 
-        That takes a paired 95% interval without zero, and a difference that matters: 0.005 in
-        AUC, or 1% of the reference's value in other metrics. Else it is "no clear difference".
+        In AUC the whole paired 95% interval must lie beyond 0.005: one that only just leaves out
+        zero often does not on another seed. In other metrics it must leave out zero, and the
+        difference be 1% of the reference's value. Else it is "no clear difference".
         """
         value, low, high = self._difference(model, reference, metric)
-        share = SMALLEST_SHARE * abs(self._of(reference)[metric].iloc[0])
-        if not (low > 0 or high < 0) or abs(value) < (SMALLEST_AUC if metric == "auc" else share):
+        margin = SMALLEST_AUC if metric == "auc" else 0
+        if not (low > margin or high < -margin) or self._is_small(value, reference, metric):
             return "no clear difference"
         return "better" if (high < 0) == metric.endswith(ERRORS) else "worse"
 
@@ -70,7 +71,8 @@ class Evaluation:
             names: Readable names of the models.
         """
         value, low, high = self._difference(model, reference, metric)
-        tie = "differs too little to matter" if low > 0 or high < 0 else "shows no clear difference"
+        tiny = (low > 0 or high < 0) and self._is_small(value, reference, metric)
+        tie = "differs too little to matter" if tiny else "shows no clear difference"
         verbs = {"better": "beats", "worse": "loses to", "no clear difference": f"{tie} from"}
         return (
             f"{verbs[self.verdict(model, reference, metric)]} "
@@ -78,6 +80,10 @@ class Evaluation:
             f"{METRIC_NAMES.get(metric, metric.replace('_', ' '))} "
             f"({value:+z.3f}; 95% interval {low:+z.3f} to {high:+z.3f})"
         )
+
+    def _is_small(self, difference: float, reference: str, metric: str) -> bool:
+        share = SMALLEST_SHARE * abs(self._of(reference)[metric].iloc[0])
+        return abs(difference) < (SMALLEST_AUC if metric == "auc" else share)
 
     def _of(self, model: str) -> pd.DataFrame:
         if model not in self.draws:

@@ -82,6 +82,8 @@ def test_a_sure_but_tiny_gain_does_not_count():
     result = consumers.Evaluation({"old": draws, "tiny": draws + 0.0004, "real": draws + 0.006})
     assert result.verdict("real", "old", "auc") == "better"
     assert result.verdict("tiny", "old", "auc") == "no clear difference"
+    unsure = {"old": draws, "new": draws + np.linspace(0.03, 0.001, 100)[:, None]}
+    assert consumers.Evaluation(unsure).verdict("new", "old", "auc") == "no clear difference"
     words = result.describe("old", "tiny", "auc", {"tiny": "the other"})
     assert words.startswith("differs too little to matter from the other in AUC (+0.000;")
 
