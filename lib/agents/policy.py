@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -123,13 +124,14 @@ class Policy:
         tree = DecisionTreeRegressor(
             max_leaf_nodes=lines, min_impurity_decrease=0.002 / len(self.plans), random_state=0
         )
-        leaves = tree.fit(states, chances).apply(states)
+        terms = _with_differences(pd.DataFrame(states, columns=self.inputs))
+        leaves = tree.fit(terms, chances).apply(terms)
         names = [" + ".join(self.actions[action] for action in plan) for plan in self.plans]
         rows = []
         for leaf, bounds in _leaf_bounds(tree.tree_, 0, {}):
             taken = pd.Series(chances[leaves == leaf].mean(axis=0), names).nlargest(3)
             shown = taken[taken >= min(0.05, taken.max())]
-            when = " and ".join(_condition(self.inputs[k], *ends) for k, ends in bounds.items())
+            when = " and ".join(_condition(terms.columns[k], *ends) for k, ends in bounds.items())
             then = ", ".join(f"{name} {share:.0%}" for name, share in shown.items())
             rows.append((when or "always", then, np.mean(leaves == leaf)))
         return pd.DataFrame(rows, columns=["when", "then", "share"])
@@ -152,6 +154,17 @@ class Policy:
             rows = slice(start, start + ROWS_AT_ONCE)
             actions = one_hot(self.plans[plans[rows]], len(self.actions))
             yield rows, np.hstack([states[rows].clip(*self.limits), actions], dtype=float)
+
+
+def _with_differences(senses: pd.DataFrame) -> pd.DataFrame:
+    """Add the gaps between senses of one family, such as sugar_north − sugar_here."""
+    related = [name for name in senses if "_" in name and " " not in name and senses[name].std()]
+    gaps = {
+        f"{second} − {first}": senses[second] - senses[first]
+        for first, second in combinations(related[:30], 2)
+        if first.partition("_")[0] == second.partition("_")[0]
+    }
+    return senses.join(pd.DataFrame(gaps))
 
 
 def _leaf_bounds(tree: Any, node: int, bounds: dict) -> Iterator[tuple[int, dict]]:

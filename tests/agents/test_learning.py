@@ -133,6 +133,12 @@ def test_agreement_is_one_with_itself_and_low_with_its_opposite(experience):
     assert agents.agreement(WORLD, policy, opposite, experience) < 0.05
 
 
+def test_a_rule_that_compares_senses_is_described_by_their_difference():
+    slope = agents.Sugarscape(60, 0, np.random.default_rng(0).random((40, 1)), rating="signs")
+    lines = agents.train(agents.explore(slope, 200), updates=2000).describe(lines=2)
+    assert lines["when"].str.match(r"sugar_\w+ − sugar_\w+ ").all()
+
+
 def test_gini_is_half_the_relative_mean_difference():
     wealth = np.random.default_rng(0).exponential(size=50)
     expected = np.abs(wealth[:, None] - wealth).mean() / (2 * wealth.mean())

@@ -46,7 +46,8 @@ def compiled_loop(world: World) -> Callable[..., int]:
 
     def compile_rule(function: Any, options: dict[str, Any]) -> Any:
         # Bounds are checked, so that a slip raises instead of corrupting memory.
-        return numba.jit(**options | {"boundscheck": True, "_nrt": True})(function)
+        checked: dict[str, Any] = options | {"boundscheck": True, "_nrt": True}
+        return numba.jit(**checked)(function)
 
     with _lock:
         if digest not in _loops:
