@@ -104,17 +104,20 @@ def require_trainable(train: Examples) -> None:
             "examples.before(log.end), which leaves those out."
         )
     _require_examples(train, "The training period")
+    # Visits and calendar snapshots are made with different parameters.
+    more = "Lower min_history" if train.at_visits else "Raise score_days"
+    horizon = "horizon_days" if train.at_visits else "score_days"
     buyers, others = (len(np.unique(train.user[train.label == label])) for label in (1, 0))
     if buyers < N_FOLDS:
         raise InputError(
             f"Too few orders: in the training period, {train.log.order!r} follows an example for "
-            f"{buyers} consumers, and {N_FOLDS} are needed. Lower min_history, choose a commoner "
+            f"{buyers} consumers, and {N_FOLDS} are needed. {more}, choose a commoner "
             "order_action or use a larger log."
         )
     if others < N_FOLDS:
         raise InputError(
             f"Nearly every example ends in {train.log.order!r}, so there is nothing to predict. "
-            "Lower horizon_days, or choose a rarer order_action."
+            f"Lower {horizon}, or choose a rarer order_action."
         )
 
 
@@ -138,7 +141,8 @@ def tuning_masks(examples: Examples, seed: int) -> list[np.ndarray]:
 
 def _require_examples(examples: Examples, where: str) -> None:
     if len(examples) < FEWEST_EXAMPLES:
+        lower = "min_history or horizon_days" if examples.at_visits else "score_days"
         raise InputError(
             f"Too few examples. {where} gives {len(examples)}, and {FEWEST_EXAMPLES} are needed. "
-            "Lower min_history or horizon_days, or use a larger log."
+            f"Lower {lower}, or use a larger log."
         )

@@ -1,7 +1,6 @@
 """Calendar snapshots: on one date, every consumer known by then, and who ordered next."""
 
 import numpy as np
-import pandas as pd
 
 from lib.consumers.data.examples import Examples, examples_at
 from lib.consumers.data.log import DAY, Log
@@ -64,17 +63,6 @@ def last_snapshot(examples: Examples) -> Examples:
             "the test period, so no ranking can be checked. Change score_days or order_action."
         )
     return test
-
-
-def snapshot_table(examples: Examples) -> pd.DataFrame:
-    """Per snapshot of the `examples`: its day in the log, its use, consumers and buyers."""
-    labels = pd.Series(examples.label, dtype=int).groupby(examples.time)
-    table = labels.agg(consumers="size", buyers="sum")
-    time, last = table.index.to_numpy(), table.index[-1]
-    known = time + round(examples.horizon_days * DAY) <= last
-    use = np.select([known, time == last], ["training", "test"], "final fit only")
-    day = (time - examples.log.busy_from) / DAY
-    return table.assign(day=day, use=use)[["day", "use", *table]].reset_index(drop=True)
 
 
 def can_be_ranked(snapshot: Examples) -> bool:

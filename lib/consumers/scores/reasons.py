@@ -115,7 +115,7 @@ def _most_telling(along: np.ndarray, spread: np.ndarray) -> np.ndarray:
     priority = np.where(along > SMALLEST, 1000 + along, np.abs(along))
     best = np.argsort(-priority, axis=0)[:N_REASONS]
     points = np.take_along_axis(along, best, 0)
-    unusual = np.where(points > np.maximum(points[0] / 4, SMALLEST), points / spread[best], 0)
+    unusual = np.where(points > np.maximum(points[0] / 3, SMALLEST), points / spread[best], 0)
     return np.take_along_axis(best, np.argsort(-unusual, axis=0, kind="stable"), 0)
 
 

@@ -69,13 +69,21 @@ def recheck(saved: Saved, log: Log, share: float = 0.1) -> Rechecked:
     note = (
         f"In this log's last {period:g} days the saved model expected {expected:,.0f} returning "
         f"buyers, and there were {buyers:,}. "
-        + ("Its level is corrected for that." if trusted else "That is within chance.")
     )
     if is_short:
         note += (
-            f" The log has {days:.0f} days, and the model learnt from {scorer.history_days:.0f}."
+            f"The log has only {days:.0f} days, against {scorer.history_days:.0f} in training, so "
+            "that count sets its level."
         )
-    if test.time[0] + period * DAY / 10 < (scorer.learnt_until or -np.inf):
+    else:
+        note += (
+            "Its level is corrected for the part beyond chance."
+            if trusted
+            else "That is within chance."
+        )
+    if scorer.learnt_until is None:
+        note += " If its training log covered these dates, that flatters it."
+    elif test.time[0] + period * DAY / 10 < scorer.learnt_until:
         note += " Its training log covered some of these dates, which may flatter it."
     if not can_be_ranked(test):
         return Rechecked(corrected, saved.backtest, note)
@@ -90,7 +98,8 @@ def _carried_forward(scorer: Scorer, log: Log) -> Scorer:
     So whoever can be scored on that much history is expected to buy as much with all of it.
     """
     period = scorer.score_days
-    recent = log.keep(np.flatnonzero(log.time >= log.busy_from + round(period * DAY)))
+    start = log.busy_from + round(period * DAY)
+    recent = replace(log.keep(np.flatnonzero(log.time >= start)), busy_from=start)
     like_check, now = (snapshot_at(past, log.end, period) for past in (recent, log))
     same_people = now[np.isin(now.user, like_check.user)]
     shift = shift_to(scorer.predict_proba(like_check).sum(), scorer.log_odds(same_people))

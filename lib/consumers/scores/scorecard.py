@@ -17,7 +17,8 @@ HALF_LIVES = np.array([0.5, 4], np.float32)
 PAUSES = np.array([1 / 30, 1 / 8, 0.5, 2, 8], np.float32)
 LATENESS = np.array([-2, -1, 0, 1, 2], np.float32)  # the log of a pause over the usual gap
 NEVER = 1e4
-ORDER, ANY = 0, -1
+ORDER, ANY = 0, -1  # orders, and visits of any kind
+RATES = slice(1, 3)  # among the weights: the first two features, after the intercept
 
 
 class Profile(NamedTuple):
@@ -30,6 +31,7 @@ class Profile(NamedTuple):
         since: The time since the last of them, or `NEVER`.
         span: The time from the first of them to the last.
         weight: For each of `HALF_LIVES`, those visits as they had faded by the last one.
+        covered: How long the log had run, for each consumer's example.
         context: The attributes, with a binary row for each value.
     """
 
@@ -37,6 +39,7 @@ class Profile(NamedTuple):
     since: np.ndarray
     span: np.ndarray
     weight: np.ndarray
+    covered: np.ndarray
     context: np.ndarray
 
 
@@ -48,16 +51,19 @@ def profile(examples: Examples, vocabulary: Vocabulary) -> Profile:
     is_visit = np.array([name not in log.contacts for name in log.actions])
     rows = examples.first, examples.stop, examples.time
     _add_visits(log.time, log.action, vocabulary.tokens(log), is_visit, *rows, period, sums)
-    return Profile(sums[0], sums[1], sums[2], sums[3:], vocabulary.context(examples).T)
+    covered = np.maximum((examples.time - log.busy_from) / period, 0, dtype=np.float32)
+    return Profile(sums[0], sums[1], sums[2], sums[3:], covered, vocabulary.context(examples).T)
 
 
 def profile_features(past: Profile) -> list[tuple[int | None, np.ndarray]]:
     """The scorecard's inputs from a `past`, as blocks of feature × consumer with their action."""
-    blocks: list[tuple[int | None, np.ndarray]] = []
+    # Counts grow as the log does. Without these rates, the latest snapshot would look the busiest.
+    rates = np.log((past.visits[[ORDER, ANY]] + 0.5) / (past.covered + 2))
+    blocks: list[tuple[int | None, np.ndarray]] = [(ORDER, rates[:1]), (ANY, rates[1:])]
     for action, (visits, since) in enumerate(zip(past.visits, past.since, strict=True)):
         faded = past.weight[:, action] * _halved(since / HALF_LIVES[:, None])
         blocks.append((action, np.vstack([visits > 0, np.log1p(faded)])))
-    for action in (ORDER, len(past.visits) - 1):  # orders, and visits of any kind
+    for action in (ORDER, ANY):
         visits, since = np.maximum(past.visits[action], 1), past.since[action]
         usual_gap = past.span[action] / np.maximum(visits - 1, 1)
         lateness = np.log((since + 0.5) / (usual_gap + 0.1))
@@ -81,7 +87,17 @@ class Scorecard(Model):
     def _learn(self, train: Examples) -> Weights:
         require_between("penalty", self.penalty, 0.001, 1_000_000)
         x = stacked(profile(train, self.vocabulary))
-        intercept, coefficients = np.split(_ridge_logistic(x, train.label, self.penalty), [1])
+        # A higher rate must mean more orders, among consumers of one date too. Where it does not,
+        # as with passers-by, it would only be a clock that carries past sales into the future.
+        with_dates = np.vstack([x, 3 * _tenths(train.time)])  # scaled up, so hardly penalised
+        weights = _ridge_logistic(with_dates, train.label, self.penalty)[: 1 + len(x)]
+        while True:
+            weights[RATES] = np.maximum(weights[RATES], 0)
+            x[:2] *= weights[RATES, None] > 0
+            weights = _ridge_logistic(x, train.label, self.penalty, weights)
+            if weights[RATES].min() >= 0:
+                break
+        intercept, coefficients = np.split(weights, [1])
         return {"intercept": intercept, "coefficients": coefficients}
 
     def _logits(self, examples: Examples) -> np.ndarray:
@@ -94,15 +110,24 @@ def stacked(past: Profile) -> np.ndarray:
     return np.vstack([block for _, block in profile_features(past)])
 
 
+def _tenths(time: np.ndarray) -> np.ndarray:
+    """A binary row for each tenth of the examples, in order of time."""
+    starts = np.unique(np.quantile(time, np.arange(10) / 10, method="lower"))
+    return np.eye(len(starts), dtype=np.float32)[:, starts.searchsorted(time, "right") - 1]
+
+
 def _halved(times: np.ndarray) -> np.ndarray:
     return np.exp(np.minimum(times, 20) * -np.log(np.float32(2)))  # tinier numbers are slow
 
 
-def _ridge_logistic(x: np.ndarray, y: np.ndarray, penalty: float) -> np.ndarray:
+def _ridge_logistic(
+    x: np.ndarray, y: np.ndarray, penalty: float, start: np.ndarray | None = None
+) -> np.ndarray:
     """The intercept and coefficients by Newton's method: quicker than importing scikit-learn."""
     x = np.vstack([np.ones(len(y), np.float32), x])
     ridge, weights = np.zeros((2, len(x)), np.float32)
     ridge[1:], weights[0] = penalty, logit(y.mean())
+    weights = weights if start is None else start
 
     def loss(weights: np.ndarray) -> float:
         wrong = np.minimum((1 - 2 * y) * (weights @ x), 80)

@@ -59,7 +59,8 @@ def test_version_1_opens_whole_can_be_rechecked_and_saves_as_version_2(log, tmp_
     assert saved.backtest.gains.to_dict("list") == header["backtest"].pop("gains")
     assert header["backtest"].items() <= vars(saved.backtest).items()
     assert list(saved.backtest.levels["buyers"]) == [saved.backtest.buyers]
-    assert len(scores.recheck(saved, log).check.levels) == 2
+    _, check, note = scores.recheck(saved, log)
+    assert len(check.levels) == 2 and "flatters" in note
 
 
 def test_a_saved_scorer_opens_whole_with_its_settings(log, split, tmp_path):

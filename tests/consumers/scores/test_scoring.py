@@ -43,6 +43,7 @@ def test_a_profile_is_what_pandas_counts(split, scorer):
 def test_the_scorecard_is_scikit_learns_logistic_regression(split):
     model = scores.Scorecard(penalty=4).fit(split.train)
     x, x_test = (stacked(scores.profile(part, model.vocabulary)).T for part in split)
+    x[:, :2] *= model.weights["coefficients"][:2] > 0  # a rate may be left out
     theirs = LogisticRegression(C=1 / 4, solver="newton-cholesky", tol=1e-8)
     theirs.fit(x.astype(float), split.train.label)
     assert model.predict_proba(split.test) == pytest.approx(

@@ -36,6 +36,14 @@ def test_a_log_too_short_says_what_to_change(log):
         scores.snapshots(log, 20)
 
 
+@pytest.mark.parametrize(("n", "chance"), [(12, 0.2), (2000, 0.002), (100, 1)])
+def test_too_little_to_learn_from_names_the_notebooks_own_parameter(orders, n, chance):
+    log = consumers.load_log(orders(np.full((n, 16), chance)))
+    with pytest.raises(InputError, match="score_days") as refusal:
+        scores.fit("scorecard", scores.snapshot_split(scores.snapshots(log, 7)).train)
+    assert "min_history" not in str(refusal.value)
+
+
 def test_a_trickle_of_old_rows_does_not_move_the_snapshots(orders):
     table = orders(np.full((1000, 30), 0.05))
     old = table[:20].assign(order_date=pd.date_range("2023-01-01", periods=20, freq="20D"))
@@ -79,3 +87,25 @@ def test_expected_buyers_match_the_closed_form_and_closing_days_are_real(orders,
     table = orders(np.tile(0.05 * (np.arange(57) % 7 < open_days), (3000, 1)))
     truth = table["customer_id"].nunique() * (1 - 0.95**open_days)
     assert expected_buyers(table) == pytest.approx(truth, rel=0.04)
+
+
+@pytest.mark.parametrize("days", [30, 60, 120])
+def test_growing_histories_do_not_raise_the_level_or_spoil_the_order(orders, days):
+    rates = np.random.default_rng(0).beta(0.8, 40, (12_000, 1))
+    log = consumers.load_log(orders(rates.repeat(days, axis=1)))
+    scored = scores.fit("scorecard", scores.snapshots(log, 7)).score(log)
+    truth = 1 - (1 - rates[scored["user"].str[1:].astype(int), 0]) ** 7
+    assert scored["probability"].sum() == pytest.approx(truth.sum(), rel=0.06)
+    # In this shop, no ranking can beat the plain count of orders.
+    counts = pd.Series(np.diff(log.starts), log.users)[scored["user"]]
+    assert scored["probability"].corr(pd.Series(truth)) > np.corrcoef(counts, truth)[0, 1] - 0.015
+
+
+def test_passers_by_are_not_scored_by_a_rate(orders):
+    chance = passers_by(np.random.default_rng(0))
+    log = consumers.load_log(orders(chance[:, :23]))
+    scorer = scores.fit("scorecard", scores.snapshots(log, 7))
+    assert not scorer.model.weights["coefficients"][:2].any()
+    known = chance[log.users.str[1:].astype(int), 23:]
+    truth = np.sum(1 - np.prod(1 - known, axis=1))
+    assert scorer.score(log)["probability"].sum() == pytest.approx(truth, rel=0.1)
