@@ -158,4 +158,6 @@ def _closed(is_open: np.ndarray, days: pd.DatetimeIndex) -> np.ndarray:
     if (empty & ~closed).mean() < 0.1:  # among more gaps, dates would recur by chance
         yearly = empty.groupby(dates)
         closed |= yearly.transform("all") & (yearly.transform("size") > 1)
+    else:  # and so would a weekday, a few times
+        closed &= (weekly.transform("mean") == 1) | (weekly.transform("sum") > 5)
     return ((closed | dates.isin(HOLIDAYS)) & empty).to_numpy()

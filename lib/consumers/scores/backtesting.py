@@ -13,7 +13,7 @@ from lib.consumers.data.examples import Examples
 from lib.consumers.data.log import DAY
 from lib.consumers.evaluation import SMALLEST_AUC
 from lib.consumers.scores.absent_days import shown_share
-from lib.consumers.scores.calendar import can_be_ranked, last_snapshot, snapshot_at
+from lib.consumers.scores.calendar import can_be_ranked, last_snapshot, snapshot_at, whole_days
 from lib.consumers.scores.rules import RULES
 from lib.consumers.scores.scorer import Scorer, fit, weighted_sample, workers_for
 from lib.errors import InputError, require_between
@@ -173,7 +173,7 @@ def _best_rule(test: Examples, share: float) -> str:
     """Chosen on the periods before the test. With no buyer in those, the test itself decides."""
     periods: list[Examples] = []
     for back in range(1, MOST_BACKTESTS):
-        date = test.time[0] - back * round(test.horizon_days * DAY)
+        date = test.time[0] - back * whole_days(test.horizon_days)
         if date > test.log.busy_from and sum(p.label.sum() for p in periods) < VALIDATION_BUYERS:
             periods += filter(can_be_ranked, [snapshot_at(test.log, date, test.horizon_days)])
 

@@ -21,9 +21,9 @@ def snapshots(log: Log, score_days: float, seed: int = 0) -> Examples:
         seed: Draws the consumers, in a log that has too many to learn from them all.
     """
     require_between("score_days", score_days, 0.25, 365)
-    log, horizon = close_holes(log, score_days), round(score_days * DAY)
+    log, horizon = close_holes(log, score_days), whole_days(score_days)
     last = log.end - horizon
-    room = last - horizon - log.busy_from - min(horizon, DAY)
+    room = last - horizon - log.busy_from - min(round(score_days * DAY), DAY)
     if room < 0:
         raise InputError(
             f"The log is too short for score_days = {score_days:g}. It has {days_of(log):.1f} days "
@@ -68,6 +68,11 @@ def last_snapshot(examples: Examples) -> Examples:
 def can_be_ranked(snapshot: Examples) -> bool:
     """Whether the `snapshot` holds both buyers and others."""
     return bool(0 < snapshot.label.sum() < len(snapshot))
+
+
+def whole_days(score_days: float) -> int:
+    """`score_days` rounded up, as a span of time: all snapshots share the list's time of day."""
+    return DAY * int(np.ceil(score_days))
 
 
 def days_of(log: Log) -> float:

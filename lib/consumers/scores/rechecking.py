@@ -10,7 +10,7 @@ from scipy.special import expit
 from lib.consumers.data.log import DAY, Log
 from lib.consumers.scores.absent_days import close_holes, shown_share
 from lib.consumers.scores.backtesting import ListCheck, backtest
-from lib.consumers.scores.calendar import can_be_ranked, days_of, snapshot_at
+from lib.consumers.scores.calendar import can_be_ranked, days_of, snapshot_at, whole_days
 from lib.consumers.scores.saving import Saved
 from lib.consumers.scores.scorer import LEAST_HISTORY, Scorer, shift_to
 from lib.errors import InputError
@@ -42,53 +42,47 @@ def recheck(saved: Saved, log: Log, share: float = 0.1) -> Rechecked:
     """
     scorer, log = saved.scorer, close_holes(log, saved.scorer.score_days)
     days, period = days_of(log), scorer.score_days
-    if (log.end, days) == (scorer.learnt_until, scorer.history_days):
-        note = "This is the log that the model learnt from, so its backtest and level stand."
-        return Rechecked(scorer, saved.backtest, note)
     if days < LEAST_PERIODS * period:
         raise InputError(
             f"The log is too short for this model: it has {days:.1f} days of history, and "
             f"{LEAST_PERIODS * period:g} are needed to check it. Use a longer log."
         )
-    if not log.is_one_of(log.order).any():
-        note = "This log has no orders, so the model is unchecked on it and keeps its level."
-        return Rechecked(scorer, saved.backtest, note)
+    test = snapshot_at(log, log.end - whole_days(period), period)
+    buyers, old = int(test.label.sum()), saved.backtest
+    same_dates = (log.end, days) == (scorer.learnt_until, scorer.history_days)
+    if same_dates and (len(test), buyers) == (old.consumers, old.buyers):
+        note = "This is the log that the model learnt from, so its backtest and level stand."
+        return Rechecked(scorer, old, note)
+    if not can_be_ranked(test):
+        note = (
+            f"In this log's last period, {buyers:,} of the {len(test):,} known consumers ordered. "
+            "So the model is unchecked on it, and keeps its level."
+        )
+        return Rechecked(scorer, old, note)
 
-    test = snapshot_at(log, log.end - round(period * DAY), period)
-    log_odds, buyers = scorer.log_odds(test), int(test.label.sum())
-    shown = shown_share(test)
+    log_odds, shown = scorer.log_odds(test), shown_share(test)
     expected = expit(log_odds) @ shown
-    # A much shorter history explains a miss. Otherwise only the part beyond chance is corrected.
-    is_short = days < LEAST_HISTORY * (scorer.history_days or 0)
-    trusted = 1 if is_short else 1 - expected / max((buyers - expected) ** 2, expected)
+    trusted = 1 - expected / max((buyers - expected) ** 2, expected)  # the miss beyond chance
     shift = shift_to(expected + trusted * (buyers - expected), log_odds, shown) if trusted else 0.0
     corrected = replace(scorer, shift=scorer.shift + shift, history_days=days)
+    note = (
+        f"In this log's last period the saved model expected {expected:,.0f} returning buyers, and "
+        f"there were {buyers:,}. "
+        + ("Its level is moved towards that." if trusted else "That is within chance.")
+    )
+    is_short = days < LEAST_HISTORY * (scorer.history_days or 0)
     if is_short or (trusted and scorer.history_days is None):
         corrected = _carried_forward(corrected, log)
-
-    note = (
-        f"In this log's last {period:g} days the saved model expected {expected:,.0f} returning "
-        f"buyers, and there were {buyers:,}. "
-    )
     if is_short:
         note += (
-            f"The log has only {days:.0f} days, against {scorer.history_days:.0f} in training, so "
-            "that count sets its level."
-        )
-    else:
-        note += (
-            "Its level is corrected for the part beyond chance."
-            if trusted
-            else "That is within chance."
+            f" The log has {days:.0f} days, and the model learnt from {scorer.history_days:.0f}."
         )
     if scorer.learnt_until is None:
         note += " If its training log covered these dates, that flatters it."
     elif test.time[0] + period * DAY / 10 < scorer.learnt_until:
         note += " Its training log covered some of these dates, which may flatter it."
-    if not can_be_ranked(test):
-        return Rechecked(corrected, saved.backtest, note)
     check = backtest(scorer, test, share)
-    levels = pd.concat([check.levels, saved.backtest.levels.assign(days_ago=np.nan)])
+    levels = pd.concat([check.levels, old.levels.assign(days_ago=np.nan)])
     return Rechecked(corrected, replace(check, levels=levels.reset_index(drop=True)), note)
 
 
@@ -98,7 +92,7 @@ def _carried_forward(scorer: Scorer, log: Log) -> Scorer:
     So whoever can be scored on that much history is expected to buy as much with all of it.
     """
     period = scorer.score_days
-    start = log.busy_from + round(period * DAY)
+    start = log.busy_from + whole_days(period)
     recent = replace(log.keep(np.flatnonzero(log.time >= start)), busy_from=start)
     like_check, now = (snapshot_at(past, log.end, period) for past in (recent, log))
     same_people = now[np.isin(now.user, like_check.user)]

@@ -163,10 +163,24 @@ def test_a_much_shorter_history_is_corrected_for_or_refused(year, days, is_recor
         scores.recheck(saved, consumers.load_log(table[ago.dt.days < 9]))
 
 
+def test_another_shops_export_of_the_same_dates_is_checked(orders):
+    def by_date(chance, seed):
+        table = orders(chance.repeat(40, axis=1), seed)
+        return consumers.load_log(table.assign(order_date=table["order_date"].dt.normalize()))
+
+    examples, other = scores.snapshots(by_date(RATES, 0), 7), by_date(RATES[:1000], 1)
+    check = scores.rolling_backtests("scorecard", examples)
+    rechecked = scores.recheck(scores.Saved(scores.fit("scorecard", examples), check, {}), other)
+    assert other.end == examples.log.end
+    assert rechecked.check.consumers <= 1000 < check.consumers
+
+
 def test_the_models_own_log_and_a_log_without_orders_leave_it_as_saved(year, events, path):
     table, saved = year
     assert scores.recheck(saved, consumers.load_log(table)).scorer is saved.scorer
-    browsing = events[events["action"] != "order"]
-    log = consumers.load_log(browsing, attributes=["member"], needs_orders=False)
-    scorer, _, note = scores.recheck(saved := scores.load(path), log)
-    assert scorer is saved.scorer and "no orders" in note
+    for days in (8, 100):  # the export lost the last week's orders, or all
+        is_recent = (events["time"].max() - events["time"]).dt.days < days
+        browsing = events[(events["action"] != "order") | ~is_recent]
+        log = consumers.load_log(browsing, attributes=["member"], needs_orders=False)
+        scorer, _, note = scores.recheck(saved := scores.load(path), log)
+        assert scorer is saved.scorer and "unchecked" in note

@@ -17,7 +17,7 @@ def without_days(table, days):
     return table[~day.isin(days)]
 
 
-@pytest.mark.parametrize("days", [0.5, 7, 15])
+@pytest.mark.parametrize("days", [1.5, 7, 15])
 def test_snapshots_hold_every_known_consumer_and_training_ends_before_the_test(events, log, days):
     examples = scores.snapshots(log, days)
     for date, snapshot in examples.frame().groupby("time"):
@@ -27,8 +27,9 @@ def test_snapshots_hold_every_known_consumer_and_training_ends_before_the_test(e
         assert sorted(snapshot["user"]) == sorted(known)
         assert set(snapshot.loc[snapshot["label"] == 1, "user"]) == buyers & known
     train, test = scores.snapshot_split(examples)
-    assert train.log.time.max() < train.until.max() <= test.time.min()
-    assert test.until.max() == log.end
+    assert max(train.log.time.max() + 1, train.until.max()) <= test.time.min()
+    assert test.time.max() + np.ceil(days) * DAY == log.end
+    assert not np.any((log.end - examples.time) % DAY)
 
 
 def test_a_log_too_short_says_what_to_change(log):
@@ -99,6 +100,31 @@ def test_growing_histories_do_not_raise_the_level_or_spoil_the_order(orders, day
     # In this shop, no ranking can beat the plain count of orders.
     counts = pd.Series(np.diff(log.starts), log.users)[scored["user"]]
     assert scored["probability"].corr(pd.Series(truth)) > np.corrcoef(counts, truth)[0, 1] - 0.015
+
+
+@pytest.mark.parametrize("days", [0.25, 0.5])
+def test_part_of_a_day_is_learnt_and_checked_at_the_lists_time_of_day(orders, days):
+    def shop(seed):  # the log ends at midnight, and nights are quiet
+        table = orders(np.full((4000, 20), 0.2), seed)
+        return consumers.load_log(
+            table[(table["order_date"].dt.hour >= 12) | (table.index % 4 == 0)]
+        )
+
+    log, later, truth = shop(0), shop(1), 4000 * 0.2 * days / 4
+    examples = scores.snapshots(log, days)
+    saved = scores.Saved(
+        scores.fit("scorecard", examples), scores.rolling_backtests("scorecard", examples), {}
+    )
+    rechecked = scores.recheck(saved, later).scorer
+    for scored in (saved.scorer.score(log), rechecked.score(later)):
+        assert scored["probability"].sum() == pytest.approx(truth, rel=0.25)
+    assert saved.backtest.buyers == pytest.approx(truth, rel=0.35)
+
+
+def test_absent_days_that_often_share_a_weekday_are_no_closing_day(orders):
+    lost = [4, 11, 13, 18, 21, 23, 28, 32]
+    log = consumers.load_log(without_days(orders(np.full((2000, 36), 0.1)), lost))
+    assert np.diff(log.absent).sum() == len(lost) * DAY
 
 
 def test_passers_by_are_not_scored_by_a_rate(orders):
