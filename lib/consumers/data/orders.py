@@ -42,8 +42,8 @@ def read_orders(
     Returns:
         A row for each order line or refund, sorted by `user` and `time`. `is_order` is False for
         a refund. `amount` is the row's total, negative for a refund; an order's total stands on
-        its first line alone. `attrs` has the `name`, `notes` on the reading, and `absent` and
-        `busy_from` as in a `Log`.
+        its first line alone, and an order without any has NaN. `attrs` has the `name`, `notes` on
+        the reading, and `absent` and `busy_from` as in a `Log`.
     """
     if isinstance(source, str) and source == "complete_journey":
         rows, notes = journey.baskets(), [journey.CREDIT]
@@ -98,6 +98,9 @@ def _orders_and_refunds(rows: pd.DataFrame, order: str) -> pd.DataFrame:
         of_void = void.groupby([rows["user"], rows["order_id"]], dropna=False).transform("any")
         void |= of_void & ~rows["is_order"] & rows["order_id"].notna()
     if (amount := _amounts(rows)).any():
+        if amount.isna().any():  # a blank beside a total is a later line of the same order
+            has_total = amount.notna().groupby([rows["user"], rows["time"]]).transform("any")
+            amount = amount.mask(amount.isna() & (has_total | ~rows["is_order"]), 0)
         rows["amount"] = amount.where(rows["is_order"], -amount.abs())
     else:
         rows = rows.drop(columns="amount", errors="ignore")
@@ -111,7 +114,7 @@ def _orders_and_refunds(rows: pd.DataFrame, order: str) -> pd.DataFrame:
 
 
 def _amounts(rows: pd.DataFrame) -> pd.Series:
-    """Each row's own share of the money. It is 0 where the file has none."""
+    """Each row's own share of the money. It is NaN where the file has none."""
     taken, blank = rows.attrs["columns"], pd.Series(np.nan, rows.index)
     amount, price = rows.get("amount", blank), rows.get("unit_price", blank)
     quantity = rows.get("quantity", blank).fillna(1)
@@ -121,9 +124,9 @@ def _amounts(rows: pd.DataFrame) -> pd.Series:
         quantity = 1
     by_price = price * quantity
     if amount.isna().all() or taken["amount"] == taken.get("unit_price"):
-        return by_price.fillna(0)
+        return by_price
     amount = amount.fillna(rows.get("refunded_amount", blank).where(~rows["is_order"]))
-    return amount.mask(_repeats_its_order(rows, amount, by_price), 0).fillna(0)
+    return amount.mask(_repeats_its_order(rows, amount, by_price), 0)
 
 
 def _repeats_its_order(rows: pd.DataFrame, amount: pd.Series, by_price: pd.Series) -> pd.Series:

@@ -8,6 +8,8 @@ import pandas as pd
 
 from lib.errors import InputError
 
+DEAL_DAYS = 14  # large orders closer together may be one deal, split or placed again
+
 
 @dataclass(frozen=True)
 class History:
@@ -24,6 +26,7 @@ class History:
         dates: Each day's date.
         has_amounts: Whether the log has money.
         busy_from: The day on which the log proper begins, after any trickle of older orders.
+        n_estimated: How many orders had no amount, and were given the mean of earlier ones.
     """
 
     orders: pd.DataFrame
@@ -32,6 +35,7 @@ class History:
     dates: pd.DatetimeIndex
     has_amounts: bool
     busy_from: int = 0
+    n_estimated: int = 0
 
     @property
     def n_days(self) -> int:
@@ -70,13 +74,16 @@ class History:
         """The history with each one-off giant order cut down, and its refund with it.
 
         An order counts for at most three times the shop's 99th percentile, or three times the
-        same customer's second largest order if that is more. So a regular wholesaler is believed.
+        same customer's second largest deal if that is more. So a regular wholesaler is believed.
+        That deal is two weeks or more from the largest, and at most half of their net spend.
         """
         amounts = self.orders["amount"]
         usual = np.nan_to_num(amounts[amounts > 0].quantile(0.99, interpolation="lower"))
         large = self.orders[amounts > usual].sort_values("amount", ascending=False)
-        second = large.groupby("customer").nth(1)
-        limit = 3 * np.maximum(self.total(second, second["amount"]), usual)
+        apart = (large["day"] - large.groupby("customer")["day"].transform("first")).abs()
+        second = large[apart >= DEAL_DAYS].drop_duplicates("customer")
+        net = self.total(self.orders, amounts) - self.total(self.refunds, self.refunds["amount"])
+        limit = 3 * np.maximum(np.minimum(self.total(second, second["amount"]), net / 2), usual)
         orders, refunds = (
             rows.assign(amount=np.minimum(rows["amount"], limit[rows["customer"]]))
             for rows in (self.orders, self.refunds)
@@ -145,7 +152,8 @@ def order_history(orders: pd.DataFrame) -> History:
 
     Returns:
         The history from the first order to the last. Refunds to a customer with no earlier
-        order in the log are left out.
+        order in the log are left out. An order without an amount gets the mean of the customer's
+        earlier ones, or else of the shop's.
     """
     placed, time = orders["is_order"].to_numpy(bool), orders["time"]
     if not placed.any():
@@ -157,20 +165,35 @@ def order_history(orders: pd.DataFrame) -> History:
     day = dates.searchsorted(date)
     first = pd.Series(day[placed]).groupby(code[placed]).min().sort_values(kind="stable")
     customer = first.index.get_indexer(code)
-    amount = orders["amount"].fillna(0).to_numpy(float) if "amount" in orders else 0.0
+    amount = orders["amount"].to_numpy(float) if "amount" in orders else 0.0
     rows = pd.DataFrame({"customer": customer, "day": day, "amount": amount})
     rows = rows.astype({"customer": "int32", "day": "int32"})
     counted = (customer >= 0) & (day >= first.to_numpy()[customer]) & (day < len(dates))
     bought, refunds = (
-        rows[kept].groupby(["customer", "day"], as_index=False).sum()
+        rows[kept].groupby(["customer", "day"], as_index=False).sum(min_count=1)
         for kept in (placed, counted & ~placed)
     )
     has_amounts = bool((bought["amount"] > 0).any())
+    n_estimated = int(bought["amount"].isna().sum()) * has_amounts
+    if n_estimated:
+        bought["amount"] = bought["amount"].fillna(_mean_so_far(bought))
     bought["amount"] = bought["amount"].clip(lower=0) if has_amounts else 1.0
-    refunds["amount"] = refunds["amount"].abs() * has_amounts
+    refunds["amount"] = refunds["amount"].fillna(0).abs() * has_amounts
     micros = time.dt.as_unit("us").astype("int64")
     busy_from = int(day[micros >= orders.attrs.get("busy_from", micros.min())].min())
-    return History(bought, refunds, pd.Index(users[first.index]), dates, has_amounts, busy_from)
+    users = pd.Index(users[first.index])
+    return History(bought, refunds, users, dates, has_amounts, busy_from, n_estimated)
+
+
+def _mean_so_far(orders: pd.DataFrame) -> pd.Series:
+    """At each order, the mean of its customer's amounts until then, or else of the shop's."""
+    sums = pd.DataFrame({"money": orders["amount"].fillna(0), "n": orders["amount"].notna()})
+    own, shop = (
+        sums.groupby(orders["customer"]).cumsum(),
+        sums.groupby(orders["day"]).sum().cumsum(),
+    )
+    shops_mean = (shop["money"] / shop["n"]).bfill()
+    return (own["money"] / own["n"]).fillna(orders["day"].map(shops_mean))
 
 
 def _is_absent(dates: pd.DatetimeIndex, orders: pd.DataFrame) -> np.ndarray:

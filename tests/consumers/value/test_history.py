@@ -46,11 +46,32 @@ def test_days_are_the_shops_own():
 
 def test_a_one_off_is_trimmed_and_a_regular_wholesaler_is_not():
     usual = [(f"c{i}", i % 50, 10) for i in range(500)]
-    large = [("once", 1, 1e6), ("once", 3, -1e6), ("often", 1, 5000), ("often", 9, 7000)]
+    large = [("once", 1, 1e6), ("once", 3, -1e6), ("often", 1, 5000), ("often", 19, 7000)]
     history = history_of(log(*usual, *large)).trimmed()
     customers = history.customers.set_axis(history.users)
     assert customers.loc["once", ["spent", "refunded"]].tolist() == [30, 30]
     assert customers.loc["often", "spent"] == 12_000
+
+
+@pytest.mark.parametrize(
+    "large",
+    [
+        [("big", 1, 9000), ("big", 3, 4500)],
+        [("big", 1, 9000), ("big", 2, -9000), ("big", 30, 9000), ("big", 31, -9000)],
+    ],
+    ids=["split in two", "refunded twice"],
+)
+def test_two_giant_orders_that_are_no_habit_are_both_trimmed(large):
+    history = history_of(log(*[(f"c{i}", i % 50, 10) for i in range(500)], *large))
+    assert history.trimmed().orders["amount"].max() == 30
+
+
+def test_an_order_without_an_amount_is_not_free():
+    blank = np.nan
+    rows = [("a", 0, 10), ("a", 0, blank), ("b", 1, 50), ("a", 2, blank), ("c", 3, blank)]
+    history = history_of(log(*rows, ("a", 4, 0), ("b", 5, 900)))
+    assert history.orders["amount"].tolist() == [10, 10, 0, 50, 900, 30]
+    assert history.n_estimated == 2
 
 
 def test_a_sample_keeps_whole_customers(shop):

@@ -107,6 +107,25 @@ def test_trusted_learners_that_turn_to_noise_cost_two_percent(methods, n_custome
     assert np.quantile(ratios, 0.9) < 1.021 and 1.005 < max(ratios) < 1.04
 
 
+def test_proven_learners_get_their_whole_weight(methods):
+    rng = np.random.default_rng(0)
+    move, luck, later_luck = rng.normal(size=(3, 20_000))
+    past = pd.DataFrame({"base": 1, "move": move, "miss": 0.4 * move + luck})
+    weight, miss = methods.trust([past], past), 0.3 * move + later_luck
+    assert weight == pytest.approx(0.4, abs=0.02)
+    assert methods.rms(miss - weight * move) < methods.rms(miss)
+    # The proof is for a move of that size, and not for a far larger one.
+    assert 10 * methods.trust([past], past.assign(move=10 * move)) < 0.4
+
+
+@pytest.mark.parametrize("season", [0.5, 1, 2])
+def test_a_season_neither_rewards_nor_punishes_the_move(methods, season):
+    base, factor = np.random.default_rng(0).gamma(2, 1, (2, 100))
+    move = methods.move_from(base, base * factor)
+    assert (season * base - base) @ move == pytest.approx(0, abs=1e-9)
+    assert (base + move > 0).all() and not methods.move_from(base, base).any()
+
+
 def test_cdnow_agrees_with_lifetimes_and_the_published_fit(methods):
     lifetimes = pytest.importorskip("lifetimes")
     path = files(lifetimes) / "datasets" / "CDNOW_sample.txt"

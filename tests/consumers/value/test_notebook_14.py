@@ -58,11 +58,19 @@ def test_later_refunds_lower_the_outcome_and_leave_the_backtest_alone(run, regul
     assert after[-1]["revenue"].sum() / before[-1]["revenue"].sum() == pytest.approx(kept, abs=0.05)
 
 
-def test_one_wholesale_order_changes_little(run, regulars, plain):
+@pytest.mark.parametrize("refunded", [False, True])
+def test_one_wholesale_order_changes_little(run, regulars, plain, refunded, capsys):
     rows = regulars.copy()
-    row = rows.index[rows["time"] > plain.periods[-2].start][-1]
+    start = plain.periods[-2].start
+    row = rows.index[(rows["time"] > start) != refunded][-1]
     rows.loc[row, "amount"] = 1e7
+    if refunded:
+        refund = rows.loc[[row]].assign(time=start + pd.Timedelta(days=5), amount=-1e7)
+        rows = pd.concat([rows, refund], ignore_index=True)
     wrecked = run(rows)
+    assert "giant orders are not forecast" in capsys.readouterr().out
+    assert wrecked.held == plain.held and wrecked.judged == "orders"
+    assert wrecked.top_share == pytest.approx(plain.top_share, abs=0.02)
     ratio = wrecked.listed["revenue"] / plain.listed["revenue"]
     assert ratio[rows.loc[row, "user"]] < 5
     assert ratio.median() == pytest.approx(1, abs=0.02)
@@ -85,6 +93,25 @@ def test_small_sparse_logs_stay_within_two_percent_of_pareto_nbd(run, shop, n, d
     error = run(shop(n, days, seed), until="metrics").metrics["orders_rmse"]
     assert error["forecast"] <= 1.02 * error["pareto_nbd"]
     assert error["pareto_nbd"] < error["last_period"]
+
+
+def test_a_peak_season_is_named_and_costs_nothing_against_pareto_nbd(run, shop, capsys):
+    rows = shop(1500, 637, alpha=30, beta=600)
+    busy = (rows["time"].dt.month >= 11) | (np.random.default_rng(0).random(len(rows)) < 0.35)
+    result = run(rows[busy])
+    for n, period in enumerate(result.periods[:-1]):
+        misses = (period.actual["orders"] - result.counts[m][n] for m in ("forecast", "pareto_nbd"))
+        ours, standard = map(result.rms, misses)
+        assert ours <= 1.02 * standard
+    assert result.season > 0.5 and "A year ago" in capsys.readouterr().out
+    coming = result.totals.iloc[-1]
+    assert 0.25 < coming["low"] / coming["forecast"] < 0.6
+
+
+def test_new_customers_are_counted_apart(plain, regulars):
+    first = regulars.groupby("user")["time"].transform("min")
+    theirs = regulars["amount"][first >= plain.periods[-2].start].sum()
+    assert plain.newcomers["amount"].sum() == pytest.approx(theirs, rel=0.01)
 
 
 def test_a_month_of_orders_without_amounts_gives_orders_alone(run, shop, capsys):
