@@ -114,6 +114,12 @@ def test_new_customers_are_counted_apart(plain, regulars):
     assert plain.newcomers["amount"].sum() == pytest.approx(theirs, rel=0.01)
 
 
+def test_a_rival_that_makes_no_error_gives_no_percentages(run, capsys):
+    days = pd.date_range("2024-01-01", periods=300)[::7]
+    run(pd.DataFrame([(user, day) for user in "abc" for day in days], columns=["user", "time"]))
+    assert "it loses to repeating the last period." in capsys.readouterr().out
+
+
 def test_a_month_of_orders_without_amounts_gives_orders_alone(run, shop, capsys):
     result = run(shop(80, 28, alpha=5).drop(columns="amount"))
     assert result.listed["revenue"].isna().all() and result.metrics["revenue_rmse"].isna().all()
