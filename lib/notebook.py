@@ -80,6 +80,9 @@ def save_tables(output_dir: str | Path | None, **tables: pd.DataFrame) -> None:
 
 
 def _column(values: pd.Series) -> pa.Array:
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        codes = pa.array(values.cat.codes, mask=values.isna().to_numpy())
+        return _column(pd.Series(values.cat.categories)).take(codes)
     return pa.array(values if values.dtype.kind in "biuf" else _inert(values.astype("str")))
 
 
