@@ -55,7 +55,7 @@ def backtest(
         basket_size: Items per consumer. None takes as many as give the best expected F1.
     """
     test = partial(_test_period, history, models, basket_size)
-    results = parallel.map(test, periods.test, label="Testing", prefer="processes")
+    results = parallel.map(test, periods.test, label="Testing")
     predictions, baskets = (pd.concat(p, ignore_index=True) for p in zip(*results, strict=True))
     labels = np.concatenate([history.labels(day) for day in periods.test])
     users = np.concatenate([history.before(day).pairs["user"] for day in periods.test])
