@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
@@ -67,3 +70,11 @@ def test_figures_draw_any_label(caplog):
     assert chart.alt == r"购买 $\frac$. Bars."
     assert "1" in [label.get_text() for label in axes.get_xticklabels()]
     assert not caplog.records
+
+
+def test_a_mistake_in_the_input_shows_its_message_alone():
+    cell = "from lib.errors import require_between; require_between('n', 0, 1, 9)"
+    command = [sys.executable, "-m", "IPython", "--HistoryManager.enabled=False", "-c", cell]
+    shown = subprocess.run(command, capture_output=True, text=True).stdout
+    assert shown.strip().endswith("InputError: n must be between 1 and 9, not 0.")
+    assert len(shown.strip().splitlines()) == 1
