@@ -1,15 +1,25 @@
 """What a competent user would write: pandas with groupby, and Lightning on bucketed histories."""
 
 import logging
+import sys
 import warnings
+from pathlib import Path
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytorch_lightning as pl
 import torch
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import StandardScaler
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader
+
+from lib import consumers
+from lib.consumers.models.features import history_features
+from lib.consumers.models.vocabulary import Vocabulary
 
 
 def pandas_features(path, actions, order, horizon_days=7, min_history=15):
@@ -125,3 +135,22 @@ def bucketed_lightning(train, validation, vocabulary):
         trainer.fit(network, loader(train, size, shuffle=True), loader(validation, 1024))
     torch.set_flush_denormal(False)
     return stopping.best_score.item()
+
+
+def whole_script(path, folder):
+    """Logistic regression, LightGBM and the LSTM on 200,000 examples. Writes the best table AUC."""
+    (split,) = consumers.time_splits(consumers.visit_examples(consumers.load_log(path)))
+    train, test = split.train.sample(200_000), split.test.sample(200_000)
+    vocabulary = Vocabulary.learn(train)
+    x, x_test = (
+        np.log1p(history_features(e, vocabulary)).reshape(len(e), -1) for e in (train, test)
+    )
+    scale = StandardScaler().fit(x).transform
+    models = LogisticRegression(max_iter=300), lightgbm.LGBMClassifier(verbose=-1)
+    scores = [m.fit(scale(x), train.label).predict_proba(scale(x_test))[:, 1] for m in models]
+    bucketed_lightning(train[train.user % 5 > 0], train[train.user % 5 == 0], vocabulary)
+    Path(folder, "auc.txt").write_text(str(max(roc_auc_score(test.label, s) for s in scores)))
+
+
+if __name__ == "__main__":
+    whole_script(*sys.argv[1:])

@@ -16,9 +16,10 @@ from pathlib import Path
 
 import duckdb
 import numpy as np
+import pandas as pd
 import psutil
 from baseline_consumers import bucketed_lightning, pandas_features
-from harness import Race, outside, timed
+from harness import Race, command_seconds, notebook_seconds, outside, timed
 
 from lib import consumers
 from lib.consumers.data.splits import consumer_folds
@@ -44,6 +45,22 @@ def workloads() -> Iterator[Race]:
     assert np.allclose(np.delete(ours, len(actions), axis=2), theirs)  # no action is rare here
     work = "10 million CSV events to sessions, examples and features"
     yield Race(work, "pandas with groupby", seconds, slow, 3)
+    if "FULL_SIZE" in os.environ:
+        yield whole_run(3_000_000)
+
+
+def whole_run(n_events):
+    """The script has our reader and examples, and fits three models on one split."""
+    script = [sys.executable, Path(__file__).with_name("baseline_consumers.py")]
+    with tempfile.TemporaryDirectory() as folder:
+        path = write_csv(folder, n_events)
+        seconds = notebook_seconds("07", folder, repeats=1, events=path)
+        slow = command_seconds([*script, path, folder], repeats=1)
+        ours = pd.read_csv(Path(folder, "07_consumer_rnn", "metrics.csv"))["auc"].max()
+        theirs = float(Path(folder, "auc.txt").read_text())
+    assert ours > theirs - 0.005
+    work = f"07 on {n_events:,} events: nine models, two splits and a report (best AUC {ours:.3f})"
+    return Race(work, f"A script: three models, one split ({theirs:.3f})", seconds, slow, 1)
 
 
 def timings() -> Iterator[tuple[str, float]]:
@@ -61,12 +78,10 @@ def timings() -> Iterator[tuple[str, float]]:
         predictions = dict.fromkeys(consumers.MODELS, scores)
         seconds, _ = timed(partial(consumers.evaluate, examples.label, predictions, examples.user))
         yield f"1,000 bootstrap resamples of 9 models on {len(examples):,} examples", seconds
-    for millions in (3, 30) if "FULL_SIZE" in os.environ else ():
+    if "FULL_SIZE" in os.environ:
         with tempfile.TemporaryDirectory() as folder:
-            seconds, peak = timed(
-                partial(run_notebook, write_csv(folder, millions * 10**6), folder)
-            )
-        yield f"Notebook 07 on {millions} million events (peak {peak / 1e9:.1f} GB)", seconds
+            seconds, peak = timed(partial(run_notebook, write_csv(folder, 30_000_000), folder))
+        yield f"Notebook 07 on 30 million events (peak {peak / 1e9:.1f} GB)", seconds
 
 
 def run_notebook(path, folder):
