@@ -3,7 +3,7 @@
 Nothing here imports torch until a network is made. Figures are in `lib.consumers.plots`.
 """
 
-from lib.consumers.comparison import Comparison, compare, learning_curve
+from lib.consumers.comparison import Comparison, compare, learning_curve, untrained
 from lib.consumers.data.examples import Examples, examples_at, visit_examples
 from lib.consumers.data.loading import default_horizon, load_log
 from lib.consumers.data.log import DAY, Log
@@ -17,3 +17,4 @@ from lib.consumers.explain.shapley import Attribution, attribute, hold_out, next
 from lib.consumers.explain.shop_trial import shop_trial
 from lib.consumers.explain.steps import average_steps, follow, liveliest
 from lib.consumers.models import MODEL_NAMES, MODELS, Model, ScikitModel, make_model
+from lib.consumers.models.predictions import probabilities

@@ -1,7 +1,6 @@
 """Fitting several models on the same splits, and pooling their test predictions."""
 
 import copy
-import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +12,8 @@ import pandas as pd
 from lib import parallel
 from lib.consumers.data.splits import Split, require_trainable
 from lib.consumers.evaluation import Evaluation, calibration, evaluate
-from lib.consumers.models import MODELS, ScikitModel, make_model
+from lib.consumers.models import MODELS, Model, ScikitModel, make_model
+from lib.consumers.models.predictions import looks_ahead, probabilities, takes_a_table
 from lib.errors import InputError, require_whole, suggest
 
 Models = Iterable[str] | Mapping[str, Any]
@@ -37,6 +37,9 @@ class Comparison:
     models: dict[str, Any]
     entries: dict[str, Any]
 
+    def __repr__(self) -> str:
+        return repr(self.evaluation)
+
     def calibration(self, models: Iterable[str]) -> pd.DataFrame:
         """Predicted against observed rates for the `models` with these names."""
         return calibration(self.labels, {name: self.predictions[name] for name in models})
@@ -51,7 +54,7 @@ def compare(
         splits: Training and test examples, from `time_splits`.
         models: Names from `MODELS`, or a dict from any names to models. A model is anything with
             `fit(train)` and `predict_proba(examples)`, or a scikit-learn classifier or pipeline,
-            which becomes a `ScikitModel`.
+            which becomes a `ScikitModel`. One that uses later events or test labels is refused.
         n_seeds: How often to train each model that has a `seed` attribute, unless it is marked
             `repeatable`. With two or more, the intervals cover the luck of training.
         seed: Of the intervals. It is also added to each model's own seed.
@@ -62,6 +65,8 @@ def compare(
     require_whole("n_seeds", n_seeds, 1, 20)
     if models is MODELS or not isinstance(models, Mapping):
         models = {name: name for name in ([models] if isinstance(models, str) else models)}
+    if not models or not all(isinstance(name, str) for name in models):
+        raise InputError('Give the models as a dict with a name for each: {"mine": MyModel()}.')
     entries = {name: untrained(model) for name, model in models.items()}
     runs = [
         (name, seed + run)
@@ -73,8 +78,8 @@ def compare(
     rows: dict[str, list[np.ndarray]] = {name: [] for name in entries}
     fitted: dict[str, Any] = {}
     for name, _ in runs:
-        trained, probabilities = zip(*(next(results) for _ in splits), strict=True)
-        rows[name].append(np.concatenate(probabilities))
+        trained, predicted = zip(*(next(results) for _ in splits), strict=True)
+        rows[name].append(np.concatenate(predicted))
         fitted.setdefault(name, trained[-1])
     predictions = {name: np.array(own) for name, own in rows.items()}
     tests = [split.test for split in splits]
@@ -133,8 +138,7 @@ def untrained(model: Any, seed: int = 0) -> Any:
             f"{model!r} is no model. Give an object, not a class, that has fit(train) and "
             "predict_proba(examples)."
         )
-    takes_a_table = hasattr(model, "get_params") and "y" in inspect.signature(model.fit).parameters
-    twin = copy.deepcopy(ScikitModel(model) if takes_a_table else model)
+    twin = copy.deepcopy(ScikitModel(model) if takes_a_table(model) else model)
     if hasattr(twin, "seed"):
         twin.seed = (twin.seed or 0) + seed
     return twin
@@ -147,12 +151,11 @@ def _depends_on_seed(model: Any) -> bool:
 def _fit_and_predict(task: tuple[Any, Split]) -> tuple[Any, np.ndarray]:
     model, (train, test) = task
     model.fit(train)
-    probability = np.asarray(model.predict_proba(test), float)
-    if probability.shape == (len(test), 2):  # scikit-learn's form
-        probability = probability[:, 1]
-    if probability.shape != (len(test),) or not np.all((probability >= 0) & (probability <= 1)):
+    built_in = isinstance(model, Model) and type(model).__module__.startswith("lib.")
+    if not built_in and looks_ahead(model, test):  # tests hold the built-in ones to the same
         raise InputError(
-            f"{type(model).__name__}.predict_proba must give one probability from 0 to 1 for each "
-            "example."
+            f"{type(model).__name__} sees the future: its predictions change when later events and "
+            "labels are taken away. Example i may read only what happened before examples.time[i], "
+            "such as the log's rows examples.first[i] : examples.stop[i]."
         )
-    return model, probability
+    return model, probabilities(model, test)

@@ -31,6 +31,9 @@ class Evaluation:
 
     draws: dict[str, pd.DataFrame]
 
+    def __repr__(self) -> str:
+        return self.table().to_string(float_format="{:.3f}".format)
+
     def table(self, level: float = 0.95) -> pd.DataFrame:
         """One row per model: each metric, and its interval at this `level` as _low and _high."""
         return _with_intervals(self.draws, level)

@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 from lib import consumers
 from lib.consumers import plots
+from lib.consumers.models.predictions import looks_ahead
 from lib.consumers.training import Network
 from lib.errors import InputError
 
@@ -121,3 +122,82 @@ def test_calibration_labels_do_not_collide(result):
         texts += [label for at, label in ticks if at <= axes.get_xlim()[1]]
     boxes = [text.get_window_extent() for text in texts]
     assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+
+
+class ReadsLabels(LongHistories):
+    def predict_proba(self, examples):
+        return np.where(examples.label == 1, 0.3, 0.2)
+
+
+class CountsAllEvents(LongHistories):
+    def predict_proba(self, examples):
+        return 1 / (2 + np.diff(examples.log.starts)[examples.user])
+
+
+class ReadsTheVisit(LongHistories):
+    def predict_proba(self, examples):
+        return np.where(examples.log.locate(examples.user, examples.time + 1) > examples.stop, 1, 0)
+
+
+@pytest.mark.parametrize("kind", [ReadsLabels, CountsAllEvents, ReadsTheVisit])
+def test_a_model_that_sees_the_future_is_refused(kind, splits):
+    with pytest.raises(InputError, match=f"{kind.__name__} sees the future"):
+        consumers.compare(splits, {"mine": kind()})
+
+
+def test_a_network_that_reads_later_steps_is_refused(splits):
+    class BothWays(GRU):
+        def __init__(self, n_inputs, n_context, width, **optimizer):
+            super().__init__(n_inputs, n_context, width, **optimizer)
+            self.gru = torch.nn.GRU(n_inputs, width // 2, bidirectional=True)
+
+    with pytest.raises(InputError, match="sees the future"):
+        consumers.make_model("session_rnn", network=BothWays, max_epochs=1).fit(splits[0].train)
+
+
+@pytest.mark.parametrize("seed", [0, None])
+def test_guessing_is_not_taken_for_foresight(seed, splits):
+    class Guesses(LongHistories):
+        def predict_proba(self, examples):
+            return np.random.default_rng(seed).random(len(examples))
+
+    assert "guesses" in consumers.compare(splits, {"guesses": Guesses()}).predictions
+
+
+@pytest.mark.parametrize("name", consumers.MODELS)
+def test_built_in_models_pass_the_same_check(name, splits):
+    model = consumers.make_model(name).fit(splits[0].train.sample(300))
+    assert not looks_ahead(model, splits[0].test)
+
+
+def test_attribution_takes_and_refuses_what_compare_does(result, splits, models):
+    mine, examples = result.models["mine"], splits[-1].test[::20]
+
+    class TwoColumns:
+        def predict_proba(self, examples):
+            return np.column_stack([1 - mine.predict_proba(examples), mine.predict_proba(examples)])
+
+    class LogOdds:
+        def predict_proba(self, examples):
+            return np.log(mine.predict_proba(examples))
+
+    found = consumers.attribute(TwoColumns(), examples, 4)
+    assert found.events.equals(consumers.attribute(mine, examples, 4).events)
+    for model, message in [(LogOdds(), "from 0 to 1"), (models["pipeline"], "ScikitModel")]:
+        with pytest.raises(InputError, match=message):
+            consumers.attribute(model, examples, 4)
+
+
+def test_a_comparison_shows_as_its_table_and_needs_names(result, splits):
+    assert len(repr(result).splitlines()) == 2 + len(result.models)
+    with pytest.raises(InputError, match="a name for each"):
+        consumers.compare(splits, [LongHistories()])
+
+
+def test_what_a_model_knows_by_id_is_not_credited_to_an_event(splits):
+    class ById:
+        def predict_proba(self, examples):
+            return 0.1 + 0.5 * (examples.user % 2)
+
+    with pytest.raises(InputError, match="cannot be explained by events"):
+        consumers.attribute(ById(), splits[0].test[::20], 4)

@@ -246,3 +246,26 @@ def test_session_ids_in_place_of_consumers_are_noticed():
     log = Log.from_events(events.assign(user=(events["action"] == "open_shop").cumsum()), "order")
     with pytest.raises(InputError, match="user_column"):
         consumers.time_splits(consumers.visit_examples(log, 0, min_history=0))
+
+
+def test_orders_alone_are_labelled_by_the_next_order():
+    user, day = np.nonzero(np.random.default_rng(0).random((200, 120)) < 0.1)
+    orders = pd.DataFrame({"user": user, "time": pd.to_datetime(day, unit="D", origin="2024")})
+    lines = pd.concat([orders, orders]).assign(action="order")
+    log = Log.from_events(lines, "order")
+    examples = consumers.visit_examples(log, 7)
+    days, start = set(zip(user, day, strict=True)), log.time.min()
+
+    def followed(visits):
+        today, last = (visits.time - start) // DAY, (visits.until - start - 1) // DAY
+        windows = zip(visits.user, today, last, strict=True)
+        return [any((u, d) in days for d in range(a + 1, b + 1)) for u, a, b in windows]
+
+    assert ((examples.until - examples.time) // DAY == 7).all()
+    assert (examples.stop - examples.first).min() == 2
+    wide = with_all_visits(consumers.with_decoy(consumers.time_splits(examples)[0].train))
+    for visits in (examples, wide):
+        assert visits.label.tolist() == followed(visits)
+        assert 0.4 < visits.label.mean() < 0.6
+    with pytest.raises(InputError, match="horizon_days above 0"):
+        consumers.visit_examples(log, 0)

@@ -29,6 +29,7 @@ class Examples:
         horizon_days: How far ahead the labels look.
         at_visits: Whether these are the starts of sessions.
         stretched: Whether windows were lengthened by the absent days within them.
+        reorders: Whether every visit is an order, so that the label is another one after it.
     """
 
     log: Log
@@ -40,6 +41,7 @@ class Examples:
     horizon_days: float
     at_visits: bool = False
     stretched: bool = False
+    reorders: bool = False
 
     def __len__(self) -> int:
         return len(self.user)
@@ -72,9 +74,14 @@ class Examples:
 
     def before(self, cutoff: Any) -> "Examples":
         """The examples whose labels are known by the time `cutoff`, on a log that ends there."""
-        log, cutoff = self.log, _microseconds(self.log, cutoff).item()
-        known = self[(self.until <= cutoff) & (self.label != UNKNOWN)]
-        known = replace(known, log=replace(log, end=min(int(cutoff), log.end)))
+        cutoff = _microseconds(self.log, cutoff).item()
+        known = self.as_of(cutoff)
+        return known[known.label != UNKNOWN]
+
+    def as_of(self, cutoff: int) -> "Examples":
+        """All the examples, without the events and labels not known by `cutoff` (microseconds)."""
+        log = replace(self.log, end=min(int(cutoff), self.log.end))
+        known = replace(self, log=log, label=np.where(self.until <= cutoff, self.label, UNKNOWN))
         return known._on_rows(np.flatnonzero(log.time < cutoff))
 
     def of(self, consumers: np.ndarray) -> "Examples":
@@ -138,36 +145,48 @@ def examples_at(
     if len(time) not in (1, len(user)):
         raise InputError(f"Give one time, or one for each of the {len(user):,} users.")
     user, time = user.astype(np.int64), np.broadcast_to(time, user.shape).copy()
-    examples = _labelled(log, user, time, time + round(horizon_days * DAY), horizon_days)
+    examples = _labelled(log, user, time, time, time + round(horizon_days * DAY), horizon_days)
     if not partial:
         examples.label[_past_absent_days(log, time, examples.until) > examples.until] = UNKNOWN
     return examples
 
 
-def visit_examples(log: Log, horizon_days: float = 7, min_history: int = 15) -> Examples:
+def visit_examples(log: Log, horizon_days: float = 7, min_history: int | None = None) -> Examples:
     """At the start of each session: will there be an order in it, or within the horizon?
 
     A visit is left out if its window passes the log's end or touches absent days. Where absent
     days would take over half of the visits, each window is lengthened by them instead.
+    In a log of orders alone the question is whether another order follows within the horizon.
 
     Args:
         log: The events. A trickle of rows before `log.busy_from` is history only.
         horizon_days: Orders this soon count too. With 0, only the session itself does.
-        min_history: The fewest earlier events that a consumer needs.
+        min_history: The fewest earlier events that a consumer needs. None is 15, or 1 in a log
+            of orders alone.
 
     Returns:
         One example per visit.
     """
     require_between("horizon_days", horizon_days, 0, 3650)
+    reorders = bool(log.is_one_of(log.order, *log.contacts).all())
+    if reorders and not horizon_days:
+        raise InputError(
+            "Every visit in this log is an order, so the question is whether another follows. "
+            "Set horizon_days above 0."
+        )
+    if min_history is None:
+        min_history = 1 if reorders else 15
     require_whole("min_history", min_history, 0, 1_000_000)
     user, time, closed = _visits(log)
-    until = np.maximum(closed, time + round(horizon_days * DAY))
+    opens = closed if reorders else time
+    until = np.maximum(closed, opens + round(horizon_days * DAY))
     longer = _past_absent_days(log, time, until)
-    visits = _labelled(log, user, time, longer, horizon_days)
+    visits = _labelled(log, user, time, opens, longer, horizon_days)
     usable = (visits.label != UNKNOWN) & (visits.stop - visits.first >= min_history)
     untouched = usable & (longer == until)
     stretched = bool(untouched.sum() < usable.sum() / 2)
-    return replace(visits, at_visits=True, stretched=stretched)[usable if stretched else untouched]
+    visits = replace(visits, at_visits=True, stretched=stretched, reorders=reorders)
+    return visits[usable if stretched else untouched]
 
 
 def with_all_visits(train: Examples, seed: int = 0) -> Examples:
@@ -182,9 +201,10 @@ def with_all_visits(train: Examples, seed: int = 0) -> Examples:
     user, time, closed = _visits(log)
     limits = np.sort(np.append([] if train.stretched else log.absent[:, 0], log.end).astype(int))
     limit = np.minimum(log.end, limits.take(np.searchsorted(limits, time), mode="clip"))
-    wanted = _past_absent_days(log, time, time + round(train.horizon_days * DAY))
+    opens = closed if train.reorders else time
+    wanted = _past_absent_days(log, time, opens + round(train.horizon_days * DAY))
     until = np.maximum(closed, np.minimum(wanted, limit))
-    visits = _labelled(log, user, time, until, train.horizon_days)
+    visits = _labelled(log, user, time, opens, until, train.horizon_days)
     enough = visits.stop - visits.first >= min(1, (train.stop - train.first).min())
     return visits[(closed <= limit) & enough].sample(len(train) + MOST_ADDED, seed)
 
@@ -222,10 +242,17 @@ def _microseconds(log: Log, time: Any) -> np.ndarray:
 
 
 def _labelled(
-    log: Log, user: np.ndarray, time: np.ndarray, until: np.ndarray, horizon_days: float
+    log: Log,
+    user: np.ndarray,
+    time: np.ndarray,
+    opens: np.ndarray,
+    until: np.ndarray,
+    horizon_days: float,
 ) -> Examples:
+    """Examples at `time`, labelled by the orders from `opens` to `until`."""
     stop = log.locate(user, time)
+    first = stop if opens is time else log.locate(user, opens)
     orders = np.append(np.flatnonzero(log.is_one_of(log.order)), len(log))
-    ordered = orders[np.searchsorted(orders, stop)] < log.locate(user, until)
+    ordered = orders[np.searchsorted(orders, first)] < log.locate(user, until)
     label = np.where(until <= log.end, ordered, UNKNOWN).astype(np.int8)
     return Examples(log, user, time, stop, until, label, horizon_days)

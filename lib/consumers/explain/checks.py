@@ -8,7 +8,7 @@ import pandas as pd
 from lib.consumers.data.examples import Examples
 from lib.consumers.explain.edits import Edit, history_lengths, predict_edits, recent
 from lib.consumers.explain.shapley import Attribution, describe_events
-from lib.consumers.models import Predictor
+from lib.consumers.models.predictions import Predictor, probabilities
 from lib.intervals import group_means
 
 SHARES = (0.05, 0.1, 0.2, 0.3, 0.5)
@@ -44,7 +44,7 @@ def deletion_test(
         limits = n - np.ceil(n * np.array(SHARES))
         edits += [Edit(example, score.argsort(kind="stable").argsort(), limits) for score in scores]
     after = np.reshape(predict_edits(model, examples, edits), (len(examples), -1, len(SHARES)))
-    moved = np.abs(after - model.predict_proba(recent(examples))[:, None, None])
+    moved = np.abs(after - probabilities(model, recent(examples))[:, None, None])
     moves = {"largest": moved[:, 0], "supporting": moved[:, 1], "latest": moved[:, 2]}
     moves["random"] = moved[:, 3:].mean(axis=1)
 
@@ -94,7 +94,7 @@ def sequence_effects(
         removals = [(offset >= 0) & (offset < length), *(offset == i for i in range(length))]
         edits += [Edit(example, removed, np.ones(1)) for removed in removals]
     after = np.concatenate([[], *predict_edits(model, examples, edits)])
-    drops = model.predict_proba(recent(examples))[[edit.example for edit in edits]] - after
+    drops = probabilities(model, recent(examples))[[edit.example for edit in edits]] - after
     run = np.repeat(runs.index, runs["length"] + 1)
     runs["effect"] = drops[np.searchsorted(run, runs.index)]
     runs["one_by_one"] = np.bincount(run, drops) - runs["effect"]

@@ -8,7 +8,7 @@ import numpy as np
 
 from lib import parallel
 from lib.consumers.data.examples import Examples
-from lib.consumers.models import Predictor
+from lib.consumers.models.predictions import Predictor, probabilities
 
 MOST_EVENTS = 2000  # of one history, so that a bot cannot stall the run
 EVENTS_PER_TASK = 4_000_000
@@ -51,7 +51,7 @@ def predict_edits(
         counts = [len(edit.limits) for edit in batch]
         copies = small[np.repeat([edit.example for edit in batch], counts)]
         edited = copies.with_histories(np.concatenate(rows), np.concatenate(lengths))
-        return np.split(model.predict_proba(edited), np.cumsum(counts)[:-1])
+        return np.split(probabilities(model, edited), np.cumsum(counts)[:-1])
 
     results = parallel.map(predict, batches, label=label, prefer="processes")
     return [predictions for batch in results for predictions in batch]

@@ -9,7 +9,7 @@ from lib.consumers.data.examples import Examples, examples_at
 from lib.consumers.data.log import DAY, Log
 from lib.consumers.data.splits import Split
 from lib.consumers.explain.edits import Edit, history_lengths, predict_edits, recent
-from lib.consumers.models import Predictor
+from lib.consumers.models.predictions import TOLERANCE, Predictor, probabilities
 from lib.errors import InputError, require_whole
 from lib.intervals import group_means
 
@@ -77,8 +77,14 @@ def attribute(
             f"{lengths.sum():,} events times {n_shuffles:,} shuffles is over the limit of "
             f"{MOST_STEPS:,}. Lower n_explained or n_shuffles."
         )
-    prediction, from_recent = model.predict_proba(examples), model.predict_proba(recent(examples))
-    baseline = model.predict_proba(examples.with_histories(np.empty(0, int), 0 * lengths))
+    prediction, from_recent = probabilities(model, examples), probabilities(model, recent(examples))
+    whole = lengths == examples.stop - examples.first
+    if np.abs(prediction - from_recent)[whole].max(initial=0) > 10 * TOLERANCE:
+        raise InputError(
+            f"{type(model).__name__} cannot be explained by events: it predicts differently for a "
+            "copy of the same history. It may use chance, the consumer's id or others' events."
+        )
+    baseline = probabilities(model, examples.with_histories(np.empty(0, int), 0 * lengths))
     players = [np.maximum(np.arange(n) - max(n - most_separate - 1, 0), 0) for n in lengths]
     random, edits = np.random.default_rng(seed), []
     for example, player in enumerate(players):

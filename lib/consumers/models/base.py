@@ -1,9 +1,9 @@
-"""What a model of orders is: anything with two methods, or a `Model` if it is to be saved."""
+"""The base class of the built-in models, which can be saved as plain arrays."""
 
 import inspect
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import expit
@@ -16,13 +16,6 @@ from lib.errors import InputError
 
 Weights = dict[str, np.ndarray]
 CHUNK = 50_000  # examples scored at a time
-
-
-class Predictor(Protocol):
-    """All that is needed of a model to explain it. To be compared, it also needs `fit(train)`."""
-
-    def predict_proba(self, examples: Examples) -> np.ndarray:
-        """The probability of an order for each of the `examples`."""
 
 
 @dataclass(eq=False)

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -15,8 +15,9 @@ from lib.consumers.data.log import SECOND, Log
 from lib.consumers.data.splits import consumer_folds
 from lib.consumers.models._engine.batching import PRESENT, Batches, Passes, Stream, pool
 from lib.consumers.models.networks import Recurrent
+from lib.consumers.models.predictions import looks_ahead
 from lib.consumers.training import Batch, Network, fit_module
-from lib.errors import require_between, require_whole
+from lib.errors import InputError, require_between, require_whole
 
 
 class PaperLSTM(Network):
@@ -84,6 +85,17 @@ class PaperRNN(Recurrent):
         require_whole("most_steps", self.most_steps, 2, 5000)
         require_between("learning_rate", self.learning_rate, 1e-6, 1)
         require_between("weight_decay", self.weight_decay, 0, 10)
+
+    def fit(self, train: Examples) -> Self:
+        """Learn from `train`, and refuse a `network` that reads the future. Returns itself."""
+        super().fit(train)
+        if self.network and looks_ahead(self, train):
+            raise InputError(
+                "This network sees the future. A consumer's examples share one history, so example "
+                "i may read only steps[: position[i], owner[i]]. Bidirectional layers, unmasked "
+                "attention, pooling over all steps and states[-1] read further."
+            )
+        return self
 
     @abstractmethod
     def stream(self, examples: Examples) -> Stream:

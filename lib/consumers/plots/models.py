@@ -137,9 +137,10 @@ def learning_curve(
     labels = model_labels(table["model"].unique(), names)
     colours = colours or model_colours(labels)
     palette = {label: colours[model] for model, label in labels.items()}
-    lines = {"x": "examples", "hue": table["model"].map(labels), "palette": palette, "marker": "o"}
+    label = table["model"].map(labels)
+    lines = {"hue": label, "palette": palette, "style": label, "markers": True, "dashes": False}
     for axes, metric in zip(panels, ("nll", "auc"), strict=True):
-        sns.lineplot(table, y=metric, errorbar=None, ax=axes, **lines)
+        sns.lineplot(table, x="examples", y=metric, errorbar=None, ax=axes, **lines)
         axes.get_legend().remove()
         plots.log_axis(axes)
         axes.minorticks_off()
