@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from lib.agents._engine import experience as tables
 from lib.agents._engine import judging
 from lib.agents._engine.decisions import NAMED
-from lib.agents._engine.fitting import Learner
+from lib.agents._engine.fitting import Learner, trial_score
 from lib.agents._engine.simulator import Game, Simulator, as_table
 from lib.agents.policy import Policy
 from lib.agents.world import World
@@ -279,24 +279,27 @@ def _require_playable(world: World, agents: Agents, steps: int, seed: int) -> No
 
 
 def _rule(world: World, steps: int, seed: int) -> Agents:
-    """The rule itself where it can try plans out fairly, and else a policy of ample experience."""
+    """The rule itself where trials are fair and miss nothing, else a policy of ample experience."""
     pilot = Simulator(world, "rule", tries_all=True).play(steps, [seed, 0])
-    misses_payoffs = pilot.prepare_changed_agents and world.look_ahead > 1
-    if not (misses_payoffs or judging.trials_foresee(world, pilot)):
+    foresees = judging.trials_foresee(world, pilot)
+    looks_ahead = world.rating == "amounts" or world.look_ahead > 1
+    if not (foresees or looks_ahead and judging.prepare_changes_agents(world, pilot)):
         return "rule"
     world = judging.with_amounts(world)
     experience = explore(world, seed=2**63)
     policy = train(experience)
-    if policy.mixed:
+    if not policy.mixed:
+        guided = explore(world, seed=2**63, guide=policy, curiosity=CURIOSITY)
+        policy = train(pd.concat([experience, guided[guided["performed"]]]))
+    if foresees or trial_score(world, policy, 0) > trial_score(world, "rule", 0):
         return policy
-    guided = explore(world, seed=2**63, guide=policy, curiosity=CURIOSITY)
-    return train(pd.concat([experience, guided[guided["performed"]]]))
+    return "rule"
 
 
 def _history(world: World, agents: Agents, game: Game, seed: int) -> pd.DataFrame:
     score, good = (game.records.tally / len(game.agents)).T
     steps, decides = len(score), np.arange(len(score)) % world.look_ahead == 0
-    misses_payoffs = game.prepare_changed_agents and world.rating == "amounts"
+    misses_payoffs = world.rating == "amounts" and judging.prepare_changes_agents(world, game)
     if misses_payoffs or judging.trials_foresee(world, game):
         # The same run again, this time keeping what each agent sensed and chose.
         again = Simulator(world, agents, tries_all=True, rows_per_decision=1)

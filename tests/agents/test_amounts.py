@@ -281,6 +281,16 @@ def test_never_planting_is_not_called_good():
     assert agents.apply(Crop(), learn(Crop())).good_share == 1
 
 
+def test_never_planting_is_not_called_good_though_nothing_then_ripens():
+    assert agents.apply(Crop(keeps=True), lambda growing: [0, 1, 0]).good_share == 0
+
+
+def test_the_rule_allows_for_what_prepare_does_later():
+    assert pay(Crop(keeps=True), "rule") == 5.5
+    rule, chance = (agents.apply(Epidemic(30), kind).score for kind in ("rule", "random"))
+    assert rule > -0.1 > chance
+
+
 def test_shuffled_and_joined_tables_keep_their_lives_apart():
     parts = [agents.explore(Crop(), 200, seed) for seed in (1, 2)]
     assert pay(Crop(), agents.train(pd.concat(parts).sample(frac=1, random_state=0))) == 5.5

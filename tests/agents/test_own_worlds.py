@@ -64,6 +64,15 @@ def writes_to_the_board(board, me, action):
     board[0] = action
 
 
+def names_an_action(board, me, action):
+    if action == "up":
+        me.rung += 1
+
+
+def loses_a_fraction(board, me, action):
+    me.rung += action / 2
+
+
 def forgets_to_return(board, me):
     board[0] + 1
 
@@ -85,6 +94,8 @@ def takes_self(self, board, me):
     [
         ("act", staticmethod(misspelt), r"me.rugn = action\n.*Did you mean 'rung'"),
         ("act", staticmethod(writes_to_the_board), r"board\[0\] = action\n.*not change the board"),
+        ("act", staticmethod(names_an_action), r'action == "up":\n.*position in actions'),
+        ("act", staticmethod(loses_a_fraction), r"def loses_a_fraction.*\n.*sets rung to 0.5"),
         ("score", staticmethod(forgets_to_return), r"def forgets_to_return.*\n.*not None"),
         ("sense", staticmethod(forgets_to_return), r"def forgets_to_return.*\n.*not None"),
         ("score", staticmethod(strays_in_a_helper), r"return board\[at\]\nIndexError"),

@@ -46,13 +46,7 @@ class Learner:
         # Errors in lumped or rare states add up far ahead, so foresight must earn its keep.
         discounts = dict.fromkeys([discount, discount**8, 0.0])
         policies = [self._learn_amounts(experience, valued, each) for each in discounts]
-        return max(policies, key=lambda policy: self._trial_score(world, policy))
-
-    def _trial_score(self, world: World, policy: Policy) -> float:
-        players = Simulator(world, policy)
-        n_runs = -(-DECISIONS_PER_REHEARSAL // (players.n_agents * tables.SHORTEST_RUN))
-        games = (players.play(tables.SHORTEST_RUN, [self.seed, 3, run]) for run in range(n_runs))
-        return sum(game.records.total_score.sum() for game in games)
+        return max(policies, key=lambda policy: trial_score(world, policy, self.seed))
 
     def _learn_amounts(
         self, experience: pd.DataFrame, valued: Valuation, discount: float
@@ -149,6 +143,14 @@ class Learner:
             )
 
 
+def trial_score(world: World, agents: Any, seed: int) -> float:
+    """All that the agents earn, in runs that no other phase plays."""
+    players = Simulator(world, agents, tries_all=agents == "rule")
+    n_runs = -(-DECISIONS_PER_REHEARSAL // (players.n_agents * tables.SHORTEST_RUN))
+    games = (players.play(tables.SHORTEST_RUN, [seed, 3, run]) for run in range(n_runs))
+    return sum(game.records.total_score.sum() for game in games)
+
+
 def _fit_estimator(
     model: Any, inputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, seed: int
 ) -> Any:
@@ -165,9 +167,8 @@ def _fit_estimator(
         if results.min() == results.max():  # most classifiers refuse a single class
             model = DummyClassifier()
     if model == "forest":
-        draws = min(max(len(inputs), 2000), MOST_DRAWS)
-        model = forest(20, max_features=0.5, max_samples=min(draws, len(inputs)))
-        model.set_params(**{"bootstrap": False, "max_samples": None} if draws > len(inputs) else {})
+        draws = min(len(inputs), MOST_DRAWS) if len(inputs) >= 2000 else None  # few: use each
+        model = forest(20, max_features=0.5, bootstrap=bool(draws), max_samples=draws)
     model = clone(model)
     unset = [k for k, v in model.get_params().items() if k.endswith("random_state") and v is None]
     model.set_params(**dict.fromkeys(unset, seed))

@@ -30,6 +30,14 @@ def trials_foresee(world: World, pilot: Game) -> bool:
     return len(gains) > len(situations) / 5 or not np.allclose(gains["min"], gains["max"])
 
 
+def prepare_changes_agents(world: World, pilot: Game) -> bool:
+    """Whether it does for the agents of `pilot`, or for random ones, who also plant and gamble."""
+    if pilot.prepare_changed_agents or world.prepare is World.prepare:
+        return pilot.prepare_changed_agents
+    steps = min(len(pilot.records.tally), tables.SHORTEST_RUN)
+    return Simulator(world, "random", tries_all=True).play(steps, [2**63]).prepare_changed_agents
+
+
 def good_decisions(world: World, agents: Any, states: np.ndarray, plans: np.ndarray) -> np.ndarray:
     """For each decision: does it clearly gain enough, or is no other plan clearly better?"""
     agents = "random" if agents == "rule" else agents  # the rule cannot be made curious

@@ -11,9 +11,11 @@ import sysconfig
 import threading
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import product
 from numbers import Real
 from pathlib import Path
-from types import FunctionType
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import numba
@@ -90,7 +92,33 @@ def _rules(world: World) -> dict[str, Any]:
             inspect.signature(plain).bind(*RULES[name].split())
         except TypeError:
             raise at_definition(plain, f"It must take ({RULES[name]}).") from None
+    _refuse_names_for_actions(rules["act"])
     return rules
+
+
+def _refuse_names_for_actions(act: Any) -> None:
+    """Python and numba both take `action == "work"` for false, without a word."""
+    code, action = act.__code__, list(inspect.signature(act).parameters)[2]
+    compares = re.compile(rf"""[^#]*(?<![.\w]){action}\s*([=!]=|(not )?in [(\[{{])\s*["']""")
+    for line in sorted({line for *_, line in code.co_lines() if line}):
+        if compares.match(linecache.getline(code.co_filename, line)):
+            problem = f"{action} is a position in actions, from 0. Compare it with a number."
+            raise _at(code.co_filename, line, "act()", problem)
+
+
+def require_room_for_fractions(world: World, board: Any, agents: np.ndarray) -> None:
+    """Try each action in Python, since a column of whole numbers would drop a fraction unseen."""
+    act, table = _bind(_rules(world)["act"], "plain", lambda f, _: f, {}), agents[:5]
+    names = table.dtype.names or ()
+    whole = [name for name in names if table[name].dtype.kind in "iu"]
+    for values, action in product(table if whole else [], range(len(world.actions))):
+        me = SimpleNamespace(**dict(zip(names, values, strict=True)))
+        with suppress(Exception):  # the loop explains any other slip
+            act(board, me, action)
+        for name in whole:
+            if isinstance(value := getattr(me, name), float | np.floating) and value % 1 > 0:
+                problem = f"It sets {name} to {value:g}, but start() made that column whole."
+                raise at_definition(act, f"{problem} Start it with floats, or round with int().")
 
 
 def _bind(function: Any, suffix: str, wrap: Any, options: Any, callers: tuple = ()) -> Any:

@@ -41,7 +41,7 @@ class Valuation:
         self.rows, self.simultaneous = rows, simultaneous
         done = np.flatnonzero(rows.performed)
         self.path = done[np.unique(rows.ids[done], return_index=True)[1]]  # life by life, in order
-        self.rewards = _rewards(rows.scores[self.path], rows.gains[self.path], rows.ids[self.path])
+        self.rewards = _rewards(rows, self.path)
         most = int(np.clip(len(self.path) // (rows_per_plan * rows.n_plans), 2, MOST_CELLS))
         self.distinct = pd.Index(pd.unique(keys_of(rows.states)))
         self.is_exact = len(self.distinct) <= min(2 * most, MOST_CELLS)
@@ -113,23 +113,23 @@ def _same_agent(ids: np.ndarray, delay: int) -> np.ndarray:
     return np.roll(ids, -delay) == ids + delay
 
 
-def _rewards(scores: np.ndarray, gains: np.ndarray, ids: np.ndarray) -> np.ndarray:
+def _rewards(rows: Decisions, path: np.ndarray) -> np.ndarray:
     """What each step added. For a score that accumulates, such as wealth, that is its change.
 
     The discounted sums of a score and of its changes rank plans alike, so this only cuts noise.
     """
+    scores, gains, ids = rows.scores[path], rows.gains[path], rows.ids[path]
     near, far = _same_agent(ids, 1), _same_agent(ids, 16)
-    changes = np.roll(scores, -1) - scores
-    rewards = scores
-    if far.any():
-        drifts = np.mean((np.roll(scores, -16) - scores)[far] ** 2) > 6 * np.mean(
-            changes[near] ** 2
-        )
-        gain, staying = gains[near] - gains[near].mean(), scores - gains
-        gains_last = gain @ (np.roll(staying, -1) - staying)[near] >= 0.5 * gain @ gain
-        if drifts and (gains_last or gain.std() < 1e-9 * changes[near].std()):
-            rewards = np.where(np.roll(near, 1), np.roll(changes, 1), gains)
-    return rewards - rewards.mean()
+    changes, far_changes = np.roll(scores, -1) - scores, np.roll(scores, -16) - scores
+    if far.any() and np.mean(far_changes[far] ** 2) > 6 * np.mean(changes[near] ** 2):
+        # Weighted, or a guide who shuns a later payoff would make its gains seem not to last.
+        weights, staying = rows.weights[path][near], scores - gains
+        gain = gains[near] - np.average(gains[near], weights=weights)
+        carried_over = (np.roll(staying, -1) - staying)[near]
+        gains_last = (weights * gain) @ (carried_over - gain / 2) >= 0
+        if gains_last or gain.std() < 1e-9 * changes[near].std():
+            scores = np.where(np.roll(near, 1), np.roll(changes, 1), gains)
+    return scores - scores.mean()
 
 
 def _grow_tree(rows: Decisions, path: np.ndarray, rewards: np.ndarray, most: int) -> Any:
