@@ -291,9 +291,11 @@ def _rule(world: World, steps: int, seed: int) -> Agents:
     if not policy.mixed:
         guided = explore(world, seed=2**63, guide=policy, curiosity=CURIOSITY)
         policy = train(pd.concat([experience, guided[guided["performed"]]]))
-    if foresees or trial_score(world, policy, 0) > trial_score(world, "rule", 0):
+    if foresees:
         return policy
-    return "rule"
+    # Trials are exact, so an estimate replaces them only where foresight clearly pays.
+    chance, near, far = (trial_score(world, each, 0) for each in ("random", "rule", policy))
+    return policy if far - near > 0.05 * abs(near - chance) else "rule"
 
 
 def _history(world: World, agents: Agents, game: Game, seed: int) -> pd.DataFrame:

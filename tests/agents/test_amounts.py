@@ -324,6 +324,10 @@ def test_el_farol_fills_to_its_seats_as_arthur_found(bar):
     assert run.good_share > 0.8
 
 
+def test_noise_from_later_illness_does_not_make_every_simultaneous_choice_good():
+    assert agents.apply(Epidemic(30, simultaneous=True), "random").good_share < 0.8
+
+
 def test_a_crowd_that_all_go_is_scored_and_judged_as_it_is():
     run = agents.apply(Bar(), lambda *_: [0, 1])
     assert (run.score, run.good_share) == (-1, 0)

@@ -59,7 +59,7 @@ def good_decisions(world: World, agents: Any, states: np.ndarray, plans: np.ndar
     errors = group_error(labels % size, by_step, np.ones(len(labels)), shape)
     errors[np.bincount(pairs, minlength=size) == 0] = np.inf
     # Agents who mix their moves are never exactly in balance, so a small lead does not count.
-    least = (0.1 if world.simultaneous else 1e-6) * advantages.std()
+    least = (0.1 if world.simultaneous else 1e-6) * min(advantages.std(), valued.rewards.std())
     reach = 1.5 * errors.reshape(shape) + least
     low, high = means - reach, means + reach
     best, staying = low.max(axis=1, keepdims=True), means[:, :1]
