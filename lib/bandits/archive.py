@@ -12,9 +12,10 @@ from lib.bandits._engine.tasks import experiment_keys, plan, run
 from lib.bandits.catalogue import Policies, resolve
 from lib.bandits.comparison import MAX_EXPERIMENTS, MAX_SCORES, as_good, summarise
 from lib.bandits.offers import comparable_counts, generator, read_tests, weak_prior
+from lib.bandits.readout._engine.reading import MAX_TESTS
 from lib.bandits.shrinkage import draw_rates
-from lib.bandits.world import World
-from lib.errors import InputError, require_whole
+from lib.bandits.world import World, as_whole
+from lib.errors import InputError
 
 MAX_DECISIONS = 100_000  # in a longer test, each decision serves several impressions
 ENOUGH_DECISIONS = 3 * 10**8  # per policy; the archive is not gone through again after that many
@@ -25,7 +26,7 @@ def simulate_tests(n_tests: int = 500, seed: int = 0) -> pd.DataFrame:
 
     A test splits its traffic evenly among 2 to 6 offers, whose click rates are near 2%.
     """
-    rng = generator(seed)
+    rng, n_tests = generator(seed), as_whole("n_tests", n_tests, 2, MAX_TESTS)
     sizes = rng.integers(2, 7, n_tests)
     test = np.repeat(np.arange(n_tests), sizes)
     rates = rng.lognormal(np.log(0.02), 0.5, n_tests)[test] * rng.lognormal(0, 0.3, len(test))
@@ -63,7 +64,7 @@ def backtest(
     )
     sizes, traffic = np.bincount(codes), np.bincount(codes, tests["impressions"])
     strides = 2 ** np.ceil(np.log2(np.maximum(traffic / MAX_DECISIONS, 1))).astype(int)
-    require_whole("n_replays", n_replays, 1, MAX_EXPERIMENTS)
+    as_whole("n_replays", n_replays, 1, MAX_EXPERIMENTS)
     repeats = math.ceil(min(n_replays / len(sizes), ENOUGH_DECISIONS / (traffic / strides).sum()))
     if repeats * (sizes * traffic / strides).sum() > MAX_SCORES:
         raise InputError("The archive has too many offers × impressions. Replay a sample of it.")

@@ -17,8 +17,7 @@ from lib.bandits.catalogue import POLICIES, Policies, resolve
 from lib.bandits.comparison import compare, stride_for
 from lib.bandits.offers import generator
 from lib.bandits.vectormath import log
-from lib.bandits.world import World
-from lib.errors import require_whole
+from lib.bandits.world import World, as_whole
 
 # Chapelle and Li (2011), Table 1: regret by the number of steps between updates.
 PUBLISHED = {
@@ -47,7 +46,7 @@ def lai_robbins(rates: ArrayLike) -> float:
 
 def bayes_regret(n_episodes: int) -> float:
     """The least possible mean regret in `n_episodes` on two offers with uniform rates."""
-    require_whole("n_episodes", n_episodes, 1, 300)
+    n_episodes = as_whole("n_episodes", n_episodes, 1, 300)
     # future[n][i, j]: clicks still to come, after i clicks of n on one offer and j on the other.
     future = [np.zeros((n + 1, n_episodes - n + 1)) for n in range(n_episodes + 1)]
     for done in reversed(range(n_episodes)):
@@ -79,8 +78,8 @@ def delay_table(
     Returns:
         A row per policy and batch: our `regret`, the `published` one and their `difference`.
     """
-    require_whole("The number of repetitions", n_repetitions, 2, 10_000)
-    rates = generator(seed).beta(4, 4, (int(n_repetitions), 10))
+    n_repetitions = as_whole("The number of repetitions", n_repetitions, 2, 10_000)
+    rates = generator(seed).beta(4, 4, (n_repetitions, 10))
     policies = {"thompson_sampling": "thompson_sampling", "ucb": _their_ucb}
     rows = []
     for batch in batches:
@@ -121,7 +120,7 @@ def stress_test(
         blocks = np.clip(scores * stride // (LANES * length * (size + 10)), 1, 64)
         rates = rng.uniform(low, high, (LANES * blocks, size))
         rates[:, 0] *= 2 if low == high else 1
-        keys = engine.experiment_keys(seed, len(rates))
+        keys = engine.experiment_keys(int(seed), len(rates))
         for policy_name, policy, overrun in runs:
             world = World(rates, shuffle=True, overrun=overrun)
             if overrun == 1 or "n_episodes" in inspect.signature(policy.score).parameters:

@@ -8,8 +8,8 @@ from typing import Any
 
 from lib.bandits import policies as score
 from lib.bandits._engine.scoring import settings_of
-from lib.bandits.world import MAX_EPISODES
-from lib.errors import InputError, require_between, require_whole, suggest
+from lib.bandits.world import MAX_EPISODES, as_whole
+from lib.errors import InputError, require_between, suggest
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Policy:
         if not isinstance(self.function, FunctionType):
             raise InputError(f"A policy is a name or a plain function, not {self.score!r:.60}.")
         settings_of(self.score)
-        require_whole("batch", self.batch, 1, MAX_EPISODES)
+        as_whole("batch", self.batch, 1, MAX_EPISODES)
         require_between("half_life", self.half_life, 0, 1)
         require_between("window", self.window, 0, 1)
         if self.half_life and self.window:

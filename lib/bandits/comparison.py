@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from lib import parallel
 from lib.bandits._engine import tasks as engine
 from lib.bandits.catalogue import STANDARD, Policies, resolve
-from lib.bandits.world import MAX_EPISODES, World, beta_rows
-from lib.errors import InputError, require_whole
+from lib.bandits.world import MAX_EPISODES, World, as_whole, beta_rows
+from lib.errors import InputError
 from lib.intervals import margin, mean_with_margin
 
 MAX_EXPERIMENTS = 1_000_000
@@ -92,15 +92,15 @@ def compare(
 
 def stride_for(n_episodes: int, n_offers: int, decisions: int = 10_000) -> int:
     """The smallest stride that cuts `n_episodes` into `decisions`, or 10 for each of `n_offers`."""
-    require_whole("n_episodes", n_episodes, 1, MAX_EPISODES)
+    as_whole("n_episodes", n_episodes, 1, MAX_EPISODES)
     return math.ceil(n_episodes / max(decisions, 10 * n_offers))
 
 
 def _check_size(n_experiments: int, n_episodes: int, stride: int, n_offers: int, seed: int) -> None:
-    require_whole("n_experiments", n_experiments, 2, MAX_EXPERIMENTS)
-    require_whole("n_episodes", n_episodes, 1, MAX_EPISODES)
-    require_whole("stride", stride, 1, MAX_STRIDE)
-    require_whole("seed", seed, 0, 2**64)
+    as_whole("n_experiments", n_experiments, 2, MAX_EXPERIMENTS)
+    as_whole("n_episodes", n_episodes, 1, MAX_EPISODES)
+    as_whole("stride", stride, 1, MAX_STRIDE)
+    as_whole("seed", seed, 0, 2**64)
     decisions = math.ceil(n_episodes / stride)
     if decisions > MAX_DECISIONS:
         raise InputError(

@@ -5,11 +5,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
-from lib.bandits.offers import OFFER_NAMES, ColumnName, generator
-from lib.bandits.world import MAX_OFFERS
+from lib.bandits.offers import generator
+from lib.bandits.readout._engine.names import ColumnName
+from lib.bandits.world import MAX_OFFERS, as_whole
 from lib.errors import InputError, require_between
 from lib.tables import Column, Source, read_table
 
+OFFER_NAMES = ("arm", "variant", "variation", "creative", "headline", "ad", "offer_id", "item_id")
 MAX_ROWS = 50_000_000
 MAX_POSITIONS = 30
 
@@ -102,6 +104,7 @@ def simulate_log(
         n_rows: The number of decisions.
         seed: Fixes every random draw.
     """
+    n_rows = as_whole("n_rows", n_rows, 1, MAX_ROWS)
     rng, shares = generator(seed), np.asarray(split) / np.asarray(split).sum()
     offer = rng.choice(len(shares), n_rows, p=shares)
     columns = {

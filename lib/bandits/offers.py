@@ -4,15 +4,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from lib.bandits.readout.names import ColumnName
-from lib.bandits.readout.reading import MAX_TESTS, add_up, read_results
-from lib.bandits.readout.within_days import USUAL_SPREAD, as_cells, day_effects, estimate_squares
+from lib.bandits.readout._engine.cells import USUAL_SPREAD, as_cells, estimate_squares
+from lib.bandits.readout._engine.names import ColumnName
+from lib.bandits.readout._engine.reading import MAX_TESTS, add_up, read_results
+from lib.bandits.readout.within_days import day_effects, is_steady
 from lib.bandits.shrinkage import draw_rates
-from lib.bandits.world import World
-from lib.errors import InputError, require_between, require_whole
+from lib.bandits.world import World, as_whole
+from lib.errors import InputError, require_between
 from lib.tables import Source
-
-OFFER_NAMES = ("arm", "variant", "variation", "creative", "headline", "ad", "offer_id", "item_id")
 
 
 def read_offers(
@@ -77,13 +76,14 @@ def offer_totals(results: pd.DataFrame) -> pd.DataFrame:
         A row per offer (and test) with `impressions`, `clicks`, and any `revenue` and `squares`.
         If there were days, `day_factor` says how good this offer's were against the average, and
         `overlap` what share of its evidence is left when offers are compared within days.
+        `steady` says that the test's days look alike, so that a policy may add them up.
     """
     totals = add_up(results, ["test", "offer"])
-    if "day" in results:
+    if {"day", "segment"} & set(results):
         cells, _ = as_cells(results)
         if "revenue" in results and "squares" not in results:
             totals["squares"] = cells.by_offer(estimate_squares(cells, cautious=False))
-        totals = totals.assign(**day_effects(cells))
+        totals = totals.assign(**day_effects(cells), steady=is_steady(cells))
     totals.attrs = results.attrs
     return totals
 
@@ -120,7 +120,7 @@ def world_of(offers: pd.DataFrame, n_experiments: int = 1000, seed: int = 0) -> 
         n_experiments: How many rows of rates to draw.
         seed: Fixes the draws.
     """
-    require_whole("n_experiments", n_experiments, 2, 10**9)
+    as_whole("n_experiments", n_experiments, 2, 10**9)
     if "test" in offers and (n_tests := offers["test"].nunique()) > 1:
         raise InputError(
             f"The table holds {n_tests:,} tests, whose offers cannot be pooled. Keep the rows of "
@@ -137,12 +137,6 @@ def weak_prior(impressions: ArrayLike, clicks: ArrayLike) -> np.ndarray:
     return np.stack([rate, 1 - rate], axis=-1) / np.minimum(rate, 1 - rate)[..., None]
 
 
-def chance_of_being_best(rates: np.ndarray) -> np.ndarray:
-    """How often each offer is the highest in a row of drawn `rates`."""
-    return np.bincount(rates.argmax(axis=1), minlength=rates.shape[1]) / len(rates)
-
-
 def generator(seed: int) -> np.random.Generator:
     """Random draws from `seed`, apart from those of the simulator's experiments."""
-    require_whole("seed", seed, 0, 2**64)
-    return np.random.default_rng([int(seed), 1])
+    return np.random.default_rng([as_whole("seed", seed, 0, 2**64), 1])

@@ -67,9 +67,9 @@ class World:
             require_between(name, getattr(self, name), low, high)
         for name in ("mix_drift", "overrun"):
             require_between(name, getattr(self, name), 1, 1_000)
-        require_whole("segments", self.segments, 1, MAX_SEGMENTS)
-        require_whole("delay", self.delay, 0, MAX_EPISODES)
-        require_whole("batch", self.batch, 1, MAX_EPISODES)
+        as_whole("segments", self.segments, 1, MAX_SEGMENTS)
+        as_whole("delay", self.delay, 0, MAX_EPISODES)
+        as_whole("batch", self.batch, 1, MAX_EPISODES)
         if self.arrivals is not None:
             beta_rows("arrivals", self.arrivals)
 
@@ -87,6 +87,15 @@ class World:
     def click_values(self) -> np.ndarray:
         """What a click on each offer is worth: 1 unless `values` are given."""
         return np.ones(self.n_offers) if self.values is None else _numbers("values", self.values)
+
+
+def as_whole(name: str, value: object, low: int, high: int) -> int:
+    """The `value` of the setting `name`, from `low` to `high`, as an int. 1e6 counts as whole."""
+    whole: Any = (
+        int(value) if isinstance(value, float | np.floating) and value.is_integer() else value
+    )
+    require_whole(name, whole, low, high)
+    return int(whole)
 
 
 def beta_rows(name: str, parameters: ArrayLike) -> np.ndarray:

@@ -6,6 +6,7 @@ from scipy import integrate, stats
 from lib import bandits
 from lib.bandits import World, compare, next_split
 from lib.bandits.deployment import remembered
+from lib.bandits.offers import offer_totals
 from lib.errors import InputError
 
 SHOWN, CLICKS = np.array([400, 500, 300]), np.array([40, 56, 27])
@@ -95,3 +96,54 @@ def test_a_campaign_run_day_by_day_has_the_simulators_regret():
 def test_bad_counts_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         next_split(**{"policy": "greedy", "impressions": SHOWN, "clicks": CLICKS} | options)
+
+
+def test_an_even_split_is_exactly_even():
+    assert next_split("random", SHOWN, CLICKS).tolist() == [1 / 3] * 3
+
+
+def steady_share(**options):
+    days = bandits.simulate_results([0.03, 0.036, 0.03], 400, 14, **options)
+    return offer_totals(days)["steady"].mean()
+
+
+def test_days_are_steady_unless_their_level_moves():
+    ramp = np.column_stack([np.linspace(9, 1, 14), np.linspace(1, 9, 14), np.ones(14)])
+    assert steady_share(split=ramp) == pytest.approx(0.95**2, abs=0.05)
+    assert steady_share(split=ramp, order_sigma=0.5) > 0.8
+    assert steady_share(split=ramp, base=np.linspace(1.5, 0.7, 14)) < 0.01
+
+
+def test_a_policy_learns_from_steady_days_on_which_one_offer_ran_alone():
+    days = pd.DataFrame(
+        [(1, "a", 300, 10), (1, "b", 300, 9), (2, "a", 20_000, 600), (3, "b", 20_000, 760)],
+        columns=["day", "offer", "impressions", "clicks"],
+    )
+    for read in (bandits.read_results, bandits.read_offers):
+        plan = bandits.tomorrow(read(days, running_totals=False), policy="thompson_sampling")
+        assert plan["propensity"][1] > 0.99
+        assert plan["p_best"][1] < 0.6  # still within days
+    never_met = bandits.tomorrow(days[2:], policy="thompson_sampling")
+    assert never_met["propensity"].tolist() == pytest.approx([0.5, 0.5], abs=0.02)
+
+
+def test_counts_may_be_written_as_whole_floats():
+    def run(kind):
+        world = World(RATES, delay=kind(100), batch=kind(10), segments=kind(2))
+        policy = bandits.Policy(bandits.policies.greedy, batch=kind(20))
+        offers = bandits.read_offers(
+            bandits.simulate_results(RATES, kind(1), kind(3), seed=kind(1))
+        )
+        tests = bandits.simulate_tests(kind(3), kind(1))
+        return [
+            compare(world, [policy], kind(20), kind(1000), kind(1), stride=kind(2)).regrets.sum(),
+            bandits.world_of(offers, kind(5), kind(1)).rate_rows,
+            bandits.tomorrow(offers, seed=kind(1), batch=kind(500))["propensity"],
+            bandits.backtest(tests, "greedy", kind(10), kind(1))["regret"],
+            bandits.simulate_log(RATES, RATES, kind(100), kind(1))["reward"],
+            bandits.bayes_regret(kind(5)),
+            bandits.stride_for(kind(10**6), 2),
+        ]
+
+    for written, expected in zip(run(float), run(int), strict=True):
+        np.testing.assert_array_equal(written, expected)

@@ -202,3 +202,51 @@ def test_files_of_separate_audiences_add_up(write, tmp_path):
 def test_the_report_says_which_columns_were_taken(write):
     results = bandits.read_results(write("Ad,Campaign,Users,Orders | a,X,30,5 | b,Y,40,9"))
     assert results.attrs["columns"] == {"offer": "Ad", "impressions": "Users", "clicks": "Orders"}
+
+
+BY_DEVICE = pd.DataFrame(
+    {
+        "Device": ["phone", "phone", "desktop", "desktop"],
+        "ad": ["A", "B", "A", "B"],
+        "users": [20_000, 180_000, 180_000, 20_000],
+        "orders": [200, 2160, 9000, 1200],
+    }
+)
+
+
+@pytest.mark.parametrize("form", ["totals", "days", "running totals", "blank", "visitors"])
+def test_offers_with_other_audiences_are_compared_within_them(form):
+    """B is 20% better on each device, and far behind in total."""
+    table, options = BY_DEVICE, {}
+    if form == "blank":
+        table = table.replace({"Device": {"phone": None}})
+    elif form == "visitors":
+        table = table.loc[table.index.repeat(table["users"])]
+        table = table.assign(orders=table.groupby(level=0).cumcount() < table["orders"])
+        table = table.drop(columns="users").reset_index(drop=True)
+    elif form != "totals":
+        table = pd.concat([table.assign(day=day) for day in (1, 2, 3)], ignore_index=True)
+    if form == "running totals":
+        table[["users", "orders"]] = table[["users", "orders"]].mul(table["day"], axis=0)
+        options = {"running_totals": True}
+    results = bandits.read_results(table, **options)
+    [verdict] = bandits.decide(results).itertuples()
+    assert (verdict.decision, verdict.offer, verdict.lift) == ("winner", "B", pytest.approx(0.2))
+    for offers in (results, bandits.read_offers(table, **options)):
+        plan = bandits.tomorrow(offers).set_index("offer")
+        assert len(plan) == 2
+        assert plan.loc["B", ["p_best", "propensity"]].min() > 0.95
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "device,ad,views,clicks | x,red,400,9 | x,blue,800,30 | y,red,600,21 | y,blue,1200,10",
+        "platform,ad,views,clicks | x,red,1000,30 | y,blue,2000,40",
+        "device,ad,views,clicks | x,red,400,9 | y,red,600,21 | Total,red,1000,30"
+        " | x,blue,800,30 | y,blue,1200,10 | Total,blue,2000,40",
+    ],
+)
+def test_audiences_that_tell_nothing_are_added_up(write, text):
+    assert "segment" not in bandits.read_results(write(text))
+    assert totals(write(text)) == RED_AND_BLUE

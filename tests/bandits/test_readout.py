@@ -324,3 +324,22 @@ def test_names_stay_as_written_in_tables_and_figures():
     for chart in (plots.offer_rates(plan), plots.offer_lifts(plan, 0.02, "Lifts")):
         assert [label.get_text() for label in chart.axes[0].get_yticklabels()] == ODD_NAMES
         assert chart.png()
+
+
+def test_a_trial_of_an_offer_that_is_not_ahead_is_explained():
+    table = {"offer": list("ABC"), "users": [7000, 6500, 0], "orders": [210, 340, 0]}
+    results = bandits.read_results(pd.DataFrame(table))
+    [sentence] = wording.describe_plan(bandits.tomorrow(results), bandits.decide(results), "ours")
+    assert "“C” has not run yet" in sentence
+
+
+def test_offers_that_ran_on_different_days_are_pointed_out():
+    table = {"date": ["2031-05-01", "2031-05-03"], "offer": list("AB"), "sends": 900, "clicks": 9}
+    assert "a better day" in wording.describe_results(bandits.read_results(pd.DataFrame(table)))
+
+
+def test_offers_with_the_same_small_share_are_told_together():
+    table = pd.DataFrame({"offer": list("ABCDEFGHIJ"), "users": 9000, "orders": [900] + [90] * 9})
+    results = bandits.read_results(table)
+    [sentence] = wording.describe_plan(bandits.tomorrow(results), bandits.decide(results), "ours")
+    assert "give “A” 99.1% and each of the other 9 offers 0.1% of the traffic" in sentence

@@ -7,7 +7,7 @@ from lib import parallel
 from lib.bandits.catalogue import RECOMMENDED, PolicyLike
 from lib.bandits.deployment import next_split, remembered
 from lib.bandits.offers import comparable_counts, generator, offer_totals
-from lib.bandits.readout.reading import AMOUNTS, read_results
+from lib.bandits.readout._engine.reading import AMOUNTS, read_results
 from lib.bandits.shrinkage import draw_rates
 from lib.bandits.world import MAX_EPISODES
 from lib.errors import require_between
@@ -51,10 +51,10 @@ def tomorrow(
         require_between(name, 1 if size is None else size, 1, MAX_EPISODES)
     results = offers if _is_tidy(offers) else read_results(offers)
     assert isinstance(results, pd.DataFrame)
-    totals = offer_totals(results) if "day" in results else results
+    totals = offer_totals(results) if {"day", "segment"} & set(results) else results
     test = totals["test"].factorize()[0] if "test" in totals else np.zeros(len(totals), int)
-    counts = comparable_counts(totals)
-    estimates = _estimates(counts, test, generator(seed))
+    estimates = _estimates(comparable_counts(totals), test, generator(seed))
+    counts = counts_for_policy(totals)
     traffic = np.bincount(test, totals["impressions"])
     batches = np.full(len(traffic), batch)
     if "day" in results:
@@ -81,8 +81,19 @@ def _is_tidy(offers: Source) -> bool:
         return False
     was_read = "notes" in offers.attrs or bool({"squares", "overlap"} & set(offers))
     is_first_day = len(offers) > 1 and (offers["impressions"] == 0).all()
-    keys = offers.columns.intersection(["test", "day", "offer"])
+    keys = offers.columns.intersection(["test", "day", "segment", "offer"])
     return (was_read or is_first_day) and not offers.duplicated(keys).any()
+
+
+def counts_for_policy(totals: pd.DataFrame) -> pd.DataFrame:
+    """The `comparable_counts` of `totals`, with steady days added up.
+
+    Within days, one on which an offer had 99% of the traffic would teach next to nothing.
+    """
+    if "steady" not in totals:
+        return comparable_counts(totals)
+    plain = totals[["day_factor", "overlap"]].mask(totals["steady"], 1.0, axis=0)
+    return comparable_counts(totals.assign(**plain))
 
 
 def _tests(results: pd.DataFrame) -> pd.Series:
@@ -132,4 +143,4 @@ def _as_remembered(
     )
     weight = weights[pd.MultiIndex.from_arrays(keys)].to_numpy()
     faded = results.assign(**{name: results[name] * weight for name in AMOUNTS if name in results})
-    return comparable_counts(offer_totals(faded))
+    return counts_for_policy(offer_totals(faded))

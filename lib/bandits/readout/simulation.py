@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from lib.errors import InputError, require_whole
+from lib.bandits.world import as_whole
+from lib.errors import InputError
 
 MAX_DRAWS = 50_000_000
 
@@ -31,10 +32,10 @@ def simulate_results(
         order_sigma: With a number, orders bring log-normal revenue with this sigma and mean 50.
         seed: Fixes the draws.
     """
-    require_whole("seed", seed, 0, 2**64)
-    require_whole("n_days", n_days, 1, 10_000)
+    seed = as_whole("seed", seed, 0, 2**64)
+    n_days = as_whole("n_days", n_days, 1, 10_000)
     rng, rates = np.random.default_rng(seed), np.asarray(rates, float)
-    require_whole("n_tests", n_tests, 1, MAX_DRAWS // (n_days * len(rates)))
+    n_tests = as_whole("n_tests", n_tests, 1, MAX_DRAWS // (n_days * len(rates)))
     shares = np.broadcast_to(1.0 if split is None else split, (n_days, len(rates)))
     traffic = np.broadcast_to(np.asarray(visitors, np.int64), (n_tests, n_days))
     shown = rng.multinomial(traffic, shares / shares.sum(axis=1, keepdims=True))

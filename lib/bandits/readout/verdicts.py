@@ -7,17 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from lib.bandits.readout._engine.cells import ORDER_SPREAD, Cells, as_cells, fit_days, ratio
 from lib.bandits.readout.split_check import PlannedSplit, planned_shares, split_p_values
-from lib.bandits.readout.within_days import (
-    ORDER_SPREAD,
-    Cells,
-    Contrast,
-    as_cells,
-    compare_within_days,
-    fit_days,
-    lift_interval,
-    ratio,
-)
+from lib.bandits.readout.within_days import Contrast, compare_within_days, lift_interval
 from lib.errors import InputError, require_between, suggest
 from lib.progress import progress
 

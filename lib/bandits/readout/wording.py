@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lib.bandits.readout import names
+from lib.bandits.readout._engine import names
+from lib.bandits.readout._engine.cells import ORDER_SPREAD
 from lib.bandits.readout.split_check import planned_shares, split_p_values
 from lib.bandits.readout.verdicts import MIN_LIFT, SPLIT_ALARM
-from lib.bandits.readout.within_days import ORDER_SPREAD
 from lib.tables import describe_columns
 
 DECISIONS = {
@@ -38,7 +38,7 @@ def describe_results(results: pd.DataFrame) -> str:
     outcome, unit = units(results)
     n_offers = len(results.drop_duplicates(results.columns.intersection(["test", "offer"])))
     n_tests = results["test"].nunique() if "test" in results else 1
-    within = ", within days" if {"day", "overlap"} & set(results) else ""
+    within = ", within days" * _has_days(results)
     size = (
         f"{f'{n_tests:,} tests, ' if n_tests > 1 else ''}{n_offers:,} offers and "
         f"{results['impressions'].sum():,} {unit}s, judged by {outcome} per {unit}{within}."
@@ -78,7 +78,12 @@ def describe_plan(plan: pd.DataFrame, verdicts: pd.DataFrame, policy_name: str) 
         sentence = (
             f"Tomorrow, give {_shares(own['offer'], own['propensity'])} of the traffic ({why})."
         )
-        if row.decision == "continue" and 0.75 < own["propensity"].max() < 1:
+        favoured = own.loc[own["propensity"].idxmax()]
+        is_unsure = row.decision != "check_split" and favoured["p_best"] < own["p_best"].max()
+        if is_unsure and favoured["propensity"] > 0.5 and favoured["offer"] != row.offer:
+            state = "is not ahead" if favoured["impressions"] else "has not run yet"
+            sentence += f" “{favoured['offer']}” {state}: the policy is giving it a trial."
+        elif row.decision == "continue" and 0.75 < favoured["propensity"] < 1:
             sentence += " That aims at earnings. For a verdict soon, split evenly instead."
         sentences.append(_opening(row.test, len(verdicts)) + sentence)
     return sentences
@@ -91,7 +96,10 @@ def describe_trust(
     looks = "every day" if "day" in results else "on up to 30 days"
     safety = f"You can look {looks}: at most 5% of tests of equal offers ever name a winner."
     if "day" not in results:
-        safety += " Without days, this needs all offers to have run together at a steady split."
+        safety += (
+            " Without days, this needs all offers to have run together at a steady split. Once you "
+            "change the split, export the results by day."
+        )
     sentences = [safety, _split(results, verdicts)]
     if "revenue" in results and "squares" not in results:
         counted, _ = units(results.drop(columns="revenue"))
@@ -157,7 +165,7 @@ def overview(offers: pd.DataFrame, verdicts: pd.DataFrame) -> tuple[pd.DataFrame
             f"{outcome} per {unit}": rows["rate"],
             f"{unit}s": rows["impressions"],
         }
-        days = "allow for the days, and " * ("overlap" in offers)
+        days = "allow for the days, and " * _has_days(offers)
         caption = f"Lifts are over the control. Rates {days}are shrunk towards each other."
         rest = "first rows; offers.csv"
     if len(rows) > MOST_ROWS_SHOWN:
@@ -165,6 +173,13 @@ def overview(offers: pd.DataFrame, verdicts: pd.DataFrame) -> tuple[pd.DataFrame
     rate = "#,.4g" if outcome == "revenue" else ".2%" if offers["rate"].min() > 0.001 else ".4%"
     formats = {"lift": "+.1%", "lead": "+.1%", f"{outcome} per {unit}": rate}
     return pd.DataFrame(columns)[:MOST_ROWS_SHOWN], formats, caption
+
+
+def _has_days(table: pd.DataFrame) -> bool:
+    columns = table.attrs.get("columns", {})
+    return "day" in table or (
+        "overlap" in table and ("time" in columns or "segment" not in columns)
+    )
 
 
 def _interval(low: float, high: float) -> str:
@@ -253,9 +268,18 @@ def _split(results: pd.DataFrame, verdicts: pd.DataFrame) -> str:
 
 def _shares(offers: pd.Series, shares: pd.Series) -> str:
     ranked = shares.set_axis(offers).sort_values(ascending=False, kind="stable")
-    top, rest = ranked[:MOST_OFFERS_TOLD], ranked[MOST_OFFERS_TOLD:]
+    if len(ranked) > MOST_OFFERS_TOLD:  # name none whose share is that of an unnamed one
+        top = ranked[ranked > ranked.iloc[MOST_OFFERS_TOLD]]
+    else:
+        top = ranked
+    rest = ranked[len(top) :]
     parts = [f"“{offer}” {_percent(share)}" for offer, share in top.items()]
-    return _listed(parts + [f"the rest {_percent(rest.sum())}"] * (len(rest) > 0))
+    if rest.nunique() == 1 and len(rest) > 1:
+        others = f"the {'other ' * bool(parts)}{len(rest):,} offers"
+        parts.append(f"each of {others} {_percent(rest.iloc[0])}")
+    elif len(rest):
+        parts.append(f"the {'rest' if parts else 'offers together'} {_percent(rest.sum())}")
+    return _listed(parts)
 
 
 def _own(plan: pd.DataFrame, test: object) -> pd.DataFrame:

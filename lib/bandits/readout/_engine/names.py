@@ -77,6 +77,8 @@ TIMES = [*DAYS, *CLOCKS, *_names("reporting starts, date start, week, period, mo
 VISITORS = _names(
     "user id, visitor id, user pseudo id, customer id, anonymous id, uid, visitor, user"
 )
+SEGMENTS = _names("""segment, device, device category, device type, impression device, platform,
+    placement, network, country, region, channel, audience, browser""")
 METRICS = _names("metric, metric name, metric id, goal, goal name")
 RESULT_KINDS = _names("result indicator, result type")
 
@@ -88,6 +90,7 @@ _USUAL = {
     "test": Column("id", prefer=[*TESTS, *GROUPS], parameter="test_column"),
     "time": Column("text", prefer=TIMES, parameter="time_column"),
     "visitor": Column("text", prefer=VISITORS),
+    "segment": Column("text", prefer=SEGMENTS, lenient=True),
     "metric": Column("text", prefer=METRICS),
 }
 

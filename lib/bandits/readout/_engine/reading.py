@@ -5,9 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from scipy.special import chdtrc
 
-from lib.bandits.readout import names, periods
-from lib.bandits.readout.names import ColumnName, is_among
+from lib.bandits.readout._engine import names, periods
+from lib.bandits.readout._engine.names import ColumnName, is_among
 from lib.bandits.world import MAX_EPISODES, MAX_OFFERS
 from lib.errors import InputError, require_between
 from lib.tables import Source, column_names, describe_set_aside, read_table
@@ -15,6 +16,7 @@ from lib.tables.values import fold, numbers
 
 MAX_ROWS = 20_000_000
 MAX_TESTS = 50_000
+UNEVEN_SEGMENTS = 0.001
 AMOUNTS = ["impressions", "clicks", "revenue", "squares"]
 
 
@@ -45,7 +47,9 @@ def read_results(
     Returns:
         A row per `test` ("all" if none is named), `day` (if there are days) and `offer`, with that
         day's `impressions`, `clicks` and any `revenue`. Visitors' revenue also gives `squares`,
-        the sum of its squares. `attrs["columns"]` and `attrs["notes"]` say how the file was read.
+        the sum of its squares. Rows are also kept apart by `segment`, such as a device, if the
+        split differs between those. `attrs["columns"]` and `attrs["notes"]` say how the
+        file was read.
     """
     given = {"offer": offer, "impressions": impressions, "clicks": clicks}
     given |= {"revenue": revenue, "time": time, "test": test}
@@ -63,13 +67,15 @@ def read_results(
     rows, kind = _with_days(rows, taken, per_visitor, time is not None)
     rows["offer"] = _one_spelling(rows, per_visitor)
     rows = _visitors(rows, notes) if per_visitor else _latest_export(rows, notes)
-    results = add_up(rows, ["test", "day", "offer"])
+    results = add_up(_with_segments(rows, taken, notes), ["test", "day", "segment", "offer"])
     if "day" in results and not per_visitor:
         if running_totals is None and "cumulative" in taken["impressions"].lower():
             running_totals = True
         results = _each_days_own(results, kind, running_totals, notes)
     elif running_totals and (per_visitor or len(results) < len(rows)):
         raise InputError("Running totals need a row per offer and day. Set time_column.")
+    if kind == "" and "time" in rows and not per_visitor and rows["time"].nunique() > 1:
+        notes.append("Each offer has one date, so a better day would pass for a better offer.")
     results = _checked(results, notes)
     used = {"time": "day" in results and kind != "files", "visitor": per_visitor, "metric": False}
     kept = {key: name for key, name in taken.items() if used.get(key, key in results)}
@@ -221,7 +227,7 @@ def _visitors(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         rows = rows.assign(visitor=own)
         keys = [key for key in ("test", "offer", "visitor") if key in rows]
         if repeats := rows.duplicated(keys).sum():
-            merged = {"day": "min", "clicks": "max", "revenue": "sum"}
+            merged = {"day": "min", "segment": "first", "clicks": "max", "revenue": "sum"}
             merged = {name: how for name, how in merged.items() if name in rows}
             rows = rows.groupby(keys, sort=False).agg(merged).reset_index()
             notes.append(f"{repeats:,} repeat visits count with the visitor's first.")
@@ -252,6 +258,30 @@ def _latest_export(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         notes.append(f"A later export replaces {earlier.sum():,} rows.")
         return rows[~earlier]
     notes.append("Several files have other figures for the same days, which are added up.")
+    return rows
+
+
+def _with_segments(rows: pd.DataFrame, taken: dict[str, str], notes: list[str]) -> pd.DataFrame:
+    """Keep `segment` only where adding up would mislead: the offers meet there, in other shares."""
+    if "segment" not in rows:
+        return rows
+    rows = rows.assign(segment=rows["segment"].astype("str").fillna(""))
+    sums = add_up(rows, ["test", "day", "segment", "offer"]).query("impressions > 0")
+    sums = sums.assign(
+        period=sums.groupby([sums.get(key, sums.index * 0) for key in ("test", "day")]).ngroup()
+    )
+    shown = sums["impressions"].astype(float)
+    in_period, in_segment, of_offer = (
+        shown.groupby([sums[key] for key in ("period", *keys)]).transform("sum")
+        for keys in ([], ["segment"], ["offer"])
+    )
+    # Pearson's test of offer against segment within each period, empty cells included.
+    distance = (shown**2 * in_period / (in_segment * of_offer) - shown).sum()
+    freedom = (sums.groupby("period")[["segment", "offer"]].nunique() - 1).prod(axis=1).sum()
+    meet = shown[shown < in_segment].sum() >= shown.sum() / 2
+    if not (meet and freedom and chdtrc(freedom, max(distance, 0)) < UNEVEN_SEGMENTS):
+        return rows.drop(columns="segment")
+    notes.append(f"The split differs by “{taken['segment']}”, so offers are compared within each.")
     return rows
 
 

@@ -1,0 +1,1 @@
+"""The readout's machinery: reading files, and holding their rows as arrays."""
