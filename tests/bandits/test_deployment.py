@@ -123,7 +123,8 @@ def test_a_policy_learns_from_steady_days_on_which_one_offer_ran_alone():
         plan = bandits.tomorrow(read(days, running_totals=False), policy="thompson_sampling")
         assert plan["propensity"][1] > 0.99
         assert plan["p_best"][1] < 0.6  # still within days
-    never_met = bandits.tomorrow(days[2:], policy="thompson_sampling")
+    apart = pd.concat([days[2:], days[2:].assign(day=[1, 4])], ignore_index=True)
+    never_met = bandits.tomorrow(apart, policy="thompson_sampling")
     assert never_met["propensity"].tolist() == pytest.approx([0.5, 0.5], abs=0.02)
 
 
