@@ -250,3 +250,15 @@ def test_offers_with_other_audiences_are_compared_within_them(form):
 def test_audiences_that_tell_nothing_are_added_up(write, text):
     assert "segment" not in bandits.read_results(write(text))
     assert totals(write(text)) == RED_AND_BLUE
+
+
+def test_files_of_equally_large_segments_add_up(write, tmp_path):
+    write("day,device,ad,views,clicks | 1,x,red,500,15 | 1,x,blue,1000,10", "x.csv")
+    write("day,device,ad,views,clicks | 1,y,red,500,15 | 1,y,blue,1000,30", "y.csv")
+    assert totals(tmp_path / "*.csv") == RED_AND_BLUE
+
+
+def test_a_segment_that_only_some_files_have_loses_no_row(write, tmp_path):
+    write("day,device,ad,views,clicks | 1,x,red,600,15 | 1,x,blue,1100,10", "1.csv")
+    write("day,ad,views,clicks | 2,red,400,15 | 2,blue,900,30", "2.csv")
+    assert totals(tmp_path / "*.csv") == RED_AND_BLUE

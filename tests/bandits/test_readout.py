@@ -343,3 +343,11 @@ def test_offers_with_the_same_small_share_are_told_together():
     results = bandits.read_results(table)
     [sentence] = wording.describe_plan(bandits.tomorrow(results), bandits.decide(results), "ours")
     assert "give “A” 99.1% and each of the other 9 offers 0.1% of the traffic" in sentence
+
+
+def test_a_chart_of_many_offers_shows_the_leading_ones():
+    orders = 100 + 5 * np.arange(60) + 500 * (np.arange(60) == 59)
+    table = pd.DataFrame({"offer": [f"ad {i}" for i in range(60)], "users": 9000, "orders": orders})
+    rates, split = plots.offer_rates(bandits.tomorrow(table)).axes
+    assert [label.get_text() for label in rates.get_yticklabels()] == list(table["offer"][:29:-1])
+    assert split.texts[1].get_text() == "0.017%"

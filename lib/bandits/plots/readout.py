@@ -116,8 +116,10 @@ def _beside_split(
     plan: pd.DataFrame, title: str, alt: str
 ) -> tuple[plots.Chart, Axes, pd.DataFrame]:
     """A chart with a row per offer: an empty panel, and one with the next split."""
-    shown = plan.loc[plan["propensity"].nlargest(MOST_ROWS).index.sort_values()]
-    which = f" (the {len(shown)} largest shares of {len(plan):,})" if len(shown) < len(plan) else ""
+    shown, which = plan, ""
+    if len(plan) > MOST_ROWS:
+        shown = plan.nlargest(MOST_ROWS, ["propensity", "p_best", "rate"])
+        which = f" (the leading {MOST_ROWS} of {len(plan):,})"
     labels = shown["offer"].map(plots.shorten)
     if "test" in plan and plan["test"].nunique() > 1:
         shown = shown.iloc[np.argsort(shown["test"].factorize()[0], kind="stable")]
@@ -135,7 +137,8 @@ def _beside_split(
         width_ratios=(3, 2),
     )
     bars = split.barh(range(len(shown)), shown["propensity"], 0.7, color=plots.SKY)
-    split.bar_label(bars, fmt="{:.1%}", padding=3, size=9)
+    shares = [f"{share:.{1 if share >= 0.001 else 3}%}" for share in shown["propensity"]]
+    split.bar_label(bars, shares, padding=3, size=9)
     split.set(
         xlabel="share of the next traffic", xticks=[], xlim=(0, 1.25 * shown["propensity"].max())
     )

@@ -90,7 +90,7 @@ _USUAL = {
     "test": Column("id", prefer=[*TESTS, *GROUPS], parameter="test_column"),
     "time": Column("text", prefer=TIMES, parameter="time_column"),
     "visitor": Column("text", prefer=VISITORS),
-    "segment": Column("text", prefer=SEGMENTS, lenient=True),
+    "segment": Column("text", prefer=SEGMENTS, required=False, lenient=True),
     "metric": Column("text", prefer=METRICS),
 }
 

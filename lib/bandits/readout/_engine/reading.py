@@ -63,6 +63,8 @@ def read_results(
     if test is None and is_among(taken.get("test"), names.GROUPS) and not _hold_rivals(rows):
         rows = rows.drop(columns="test")
     _require_names(rows, taken)
+    if "segment" in rows:
+        rows["segment"] = rows["segment"].astype("str").fillna("")
     per_visitor = _is_per_visitor(rows, impressions is not None)
     rows, kind = _with_days(rows, taken, per_visitor, time is not None)
     rows["offer"] = _one_spelling(rows, per_visitor)
@@ -243,7 +245,7 @@ def _latest_export(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Where exports overlap, the later figures hold. Files of separate audiences add up."""
     if "time" not in rows or rows["source_file"].nunique() == 1:
         return rows
-    keys = [rows[key] for key in ("test", "time", "offer") if key in rows]
+    keys = [rows[key] for key in ("test", "time", "segment", "offer") if key in rows]
     file = pd.Series(periods.file_numbers(rows["source_file"]), rows.index)
     day = rows.get("day", file * 0)
     last_day = day.groupby(file).transform("max")
@@ -265,7 +267,6 @@ def _with_segments(rows: pd.DataFrame, taken: dict[str, str], notes: list[str]) 
     """Keep `segment` only where adding up would mislead: the offers meet there, in other shares."""
     if "segment" not in rows:
         return rows
-    rows = rows.assign(segment=rows["segment"].astype("str").fillna(""))
     sums = add_up(rows, ["test", "day", "segment", "offer"]).query("impressions > 0")
     sums = sums.assign(
         period=sums.groupby([sums.get(key, sums.index * 0) for key in ("test", "day")]).ngroup()
