@@ -77,11 +77,14 @@ class Evaluation:
         tiny = (low > 0 or high < 0) and self._is_small(value, reference, metric)
         tie = "differs too little to matter" if tiny else "shows no clear difference"
         verbs = {"better": "beats", "worse": "loses to", "no clear difference": f"{tie} from"}
+        verdict = self.verdict(model, reference, metric)
+        narrow = verdict == "no clear difference" and (low > 0 or high < 0) and not tiny
+        caveat = f", which does not clear {SMALLEST_AUC}" if narrow else ""
         return (
-            f"{verbs[self.verdict(model, reference, metric)]} "
+            f"{verbs[verdict]} "
             f"{(names or {}).get(reference, reference)} in "
             f"{METRIC_NAMES.get(metric, metric.replace('_', ' '))} "
-            f"({value:+z.3f}; 95% interval {low:+z.3f} to {high:+z.3f})"
+            f"({value:+z.3f}; 95% interval {low:+z.3f} to {high:+z.3f}{caveat})"
         )
 
     def _is_small(self, difference: float, reference: str, metric: str) -> bool:
