@@ -1,6 +1,7 @@
 """The `choicelab` command. Each subcommand imports only what it needs, to start quickly."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -26,6 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _run(options: argparse.Namespace) -> int:
     from lib.reports.kernel import Kernel
 
+    gc.set_threshold(100_000)  # this process does little but import
     with ExitStack() as running:
         kernel = running.enter_context(Kernel())
         # These take a second to import, which the kernel spends on its own imports.

@@ -14,8 +14,7 @@ from jupyter_client.kernelspec import KernelSpecManager
 
 from lib.reports import janitor
 
-# Nearly every notebook needs these, so the kernel loads them while the command is still starting.
-_WARM_UP = "list(map(__import__, ['lib.notebook', 'lib.plots', 'lib.parallel', 'lib.compiling']))"
+_WARM_UP = "__import__('lib.reports.warm_up')"
 _LONGEST_SOCKET_FOLDER = 60  # the path of a Unix socket may have about 100 bytes
 
 
