@@ -130,7 +130,7 @@ def report_coverage():
     runs = pd.concat(run for size in sizes for run in coverage(*size))
     robust = runs.query("method == 'doubly_robust'")
     print(robust.groupby(["shape", "models"])["holds"].agg(["sum", "size"]).unstack())
-    usual = runs.query("shape != 'slanted step' and method != 'crude'")
+    usual = runs.query("method != 'crude'")
     by_size = usual.groupby(["rows", "covariates", "models", "method"])["holds"]
     print(by_size.agg(["sum", "size"]).unstack().to_string())
 

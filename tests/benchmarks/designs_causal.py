@@ -21,6 +21,7 @@ SHAPES = {
     "corners": lambda z: 1.0 * ((z[:, 0] > 0) ^ (z[:, 1] > 0.3)) + (z[:, 1:3] > 0).all(axis=1),
     "waves": lambda z: np.sin(2 * z[:, 0]) + np.abs(z[:, 1]) + z[:, :3].max(axis=1),
     "slanted step": lambda z: 1.0 * (z.sum(axis=1) > 0.5),
+    "step in a total": lambda z: 1.0 * (np.exp(1.2 * z[:, :3]).sum(axis=1) > 5),
 }
 
 

@@ -4,12 +4,13 @@ Both regressions get every shape that either needs, without shrinkage. A bias ca
 from a shape too faint to show in either, whereas shrunken models each leave part of every shape.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtri, ndtri
+from scipy.special import chdtri, expit, ndtri
 
 from lib.causal._engine.coding import MAX_CELLS, is_smooth, linear_block
 from lib.causal._engine.regressions import Regression, inverse, logistic, standardised
@@ -21,6 +22,7 @@ MAX_ADDED_TERMS = 100
 MAX_ROUNDS = 16
 PRODUCTS_PER_ROUND, CORNERS_PER_ROUND = 25, 5
 FEWEST_ROWS_IN_A_STEP = 20
+SHARPNESSES = np.geomspace(4, 150, 16)  # of a slanted step, per standard deviation of its score
 # The chance that one useless term gets in. A few such terms cost little, and a missed one biases.
 STEP_CHANCE, PRODUCT_CHANCE, LEARNER_CHANCE = 3e-3, 3e-4, 0.025
 
@@ -52,8 +54,8 @@ def learnt_terms(
 ) -> Terms:
     """A constant, the covariates' `blocks`, and the shapes that `arm` or `y` shows in them.
 
-    Steps and products are added for as long as they explain something. Then the `learner`,
-    cross-fitted by `seed`, looks for whatever is left.
+    Steps and products are added for as long as they explain something, and then a step in a sum.
+    Last, the `learner`, cross-fitted by `seed`, looks for whatever is left.
     """
     numbers = [block for block in blocks.values() if is_smooth(block)]
     others = [linear_block(block) for block in blocks.values() if not is_smooth(block)]
@@ -69,11 +71,17 @@ def learnt_terms(
     orders = [np.argsort(score) for score in terms[:, 1 : 1 + len(numbers)].T]
 
     fit = _fit(terms, arm, y)
+    slanted = _slanted_step(terms, forms, fit, arm, y) if len(numbers) > 1 else []
     for _ in progress(range(MAX_ROUNDS), "Looking for steps and products"):
         added = _useful_terms(terms, fit, orders, n_plain, room=budget - terms.shape[1])
         if not added:
             break
         terms = np.column_stack([terms, *added])
+        fit = _fit(terms, arm, y)
+    # Added sooner, it would hide the corners that it resembles. The bar counts its weights too.
+    bar = chdtri(fit.residuals.shape[1] + len(numbers), [STEP_CHANCE])
+    if slanted and _chosen(np.column_stack(slanted), bar, terms, fit.residuals, room=1):
+        terms = np.column_stack([terms, *slanted])
         fit = _fit(terms, arm, y)
     terms = np.column_stack([terms, *_learner_terms(terms, fit, arm, learner, seed)])
     found = terms.shape[1] - n_plain
@@ -100,6 +108,60 @@ def _fit(terms: np.ndarray, arm: np.ndarray, y: np.ndarray) -> _Fit:
     residuals = treated - chances[:, 1:], y - outcome.predict(with_treatment)[0]
     uncorrelated = np.linalg.qr(np.column_stack(residuals)).Q
     return _Fit(standardised(np.column_stack(indexes)), standardised(uncorrelated))
+
+
+def _slanted_step(
+    terms: np.ndarray, forms: list[list[np.ndarray]], fit: _Fit, arm: np.ndarray, y: np.ndarray
+) -> list[np.ndarray]:
+    """A step in a weighted sum of the numbers or of their ranks, if the residuals show one.
+
+    That is what a rule such as "a score above 50" leaves. Steps in single covariates and trees
+    can only approach it by stairs.
+    """
+    solve = inverse(terms.T @ terms)
+
+    def beyond_terms(values: np.ndarray) -> np.ndarray:
+        return values - terms @ (solve @ (terms.T @ values))
+
+    targets = standardised(np.column_stack([arm[:, None] == np.arange(1, arm.max() + 1), y]))
+    left = standardised(np.linalg.qr(beyond_terms(targets)).Q)
+    bar = chdtri(targets.shape[1], [STEP_CHANCE])
+    steps: list[tuple[float, np.ndarray]] = []
+    for form in (0, -1):
+        parts = np.column_stack([terms[:, :1], *(pair[form] for pair in forms)])
+        fitted = parts @ (inverse(parts.T @ parts) @ (parts.T @ targets))
+        score = standardised(np.linalg.svd(fitted, full_matrices=False).U[:, 0])
+        above = _best_step(score, np.argsort(score), fit.residuals)
+        if _chosen(standardised(above[:, None] * 1.0), bar, terms, fit.residuals, room=1):
+            steps.append(_tilted(score - score[above].min(), parts, left, beyond_terms))
+    return [standardised(max(steps, key=lambda step: step[0])[1])] if steps else []
+
+
+def _tilted(
+    score: np.ndarray,
+    parts: np.ndarray,
+    left: np.ndarray,
+    beyond_terms: Callable[[np.ndarray], np.ndarray],
+) -> tuple[float, np.ndarray]:
+    """Reweigh the `parts` of a `score` until a step at its zero best explains what is `left`.
+
+    A sharp step has no gradient, so Gauss-Newton moves a soft one that is sharpened by stages.
+    The result is the best step met, after the sum of squares that it explains.
+    """
+    best = 0.0, 1.0 * (score >= 0)
+    for sharpness in SHARPNESSES:
+        step = expit(sharpness * score)
+        term = beyond_terms(step)
+        if (size := term @ term) < 1:  # the step has left the data, or the terms hold it already
+            break
+        jump = term @ left / size
+        best = max(best, (size * jump @ jump, step), key=lambda met: met[0])
+        slopes = beyond_terms(parts * (sharpness * step * (1 - step))[:, None])
+        slopes -= np.outer(term, term @ slopes / size)
+        damped = slopes.T @ slopes * (jump @ jump) + sharpness**2 * np.eye(parts.shape[1])
+        score = score + parts @ np.linalg.solve(damped, slopes.T @ (left @ jump))
+        score /= score.std()
+    return best
 
 
 def _useful_terms(
