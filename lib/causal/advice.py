@@ -45,13 +45,13 @@ def decision_in_words(trial: Trial, send: pd.DataFrame, policies: pd.DataFrame) 
             f"Contact nobody. Against that, {_as_action(second)} earns {_amount(policies, second)}."
         )
     else:
-        decision = (
-            f"Send {_whom(trial, send, chosen in simple.index)}. After costs, that earns "
-            f"{_amount(policies, chosen)} against contacting nobody"
-        )
-        total = float(f"{policies.loc[chosen, 'profit'] * len(send):.2g}")
-        is_own = send.index.equals(trial.features.index)
-        decision += f", or about {total:,.10g} in all." if is_own else "."
+        decision = _whom(trial, send, chosen in simple.index)
+        earned = f"{_amount(policies, chosen)} against contacting nobody"
+        if trial.is_own_list:
+            total = float(f"{policies.loc[chosen, 'profit'] * len(send):.2g}")
+            decision += f" After costs, that earns {earned}, or about {total:,.10g} in all."
+        else:  # another list may hold more persuadable customers, or none
+            decision += f" On the campaign's customers, the same rule earns {earned}, after costs."
     if chosen == best and simple.loc[second, "over_simple_high"] > 0:
         decision += f" It is a close call: {_as_action(second)} may earn as much."
     if not trial.has_covariates:
@@ -64,9 +64,9 @@ def decision_in_words(trial: Trial, send: pd.DataFrame, policies: pd.DataFrame) 
         )
     else:
         targeting = (
-            "Targeting pays. The best simple policy is "
-            f"{_as_action(best)}, and targeting adds {gain} to it. Contacting the likeliest buyers "
-            f"adds {_amount(policies, 'likeliest_buyers', OVER_SIMPLE)}."
+            f"Targeting pays. Against the best simple policy, {_as_action(best)}, it earns {gain}. "
+            "Against that same policy, contacting the likeliest buyers earns "
+            f"{_amount(policies, 'likeliest_buyers', OVER_SIMPLE)}."
         )
         if best == "nobody":  # the gain over it has just been given
             targeting = (
@@ -139,9 +139,11 @@ def _amount(policies: pd.DataFrame, policy: str, columns: Sequence[str] = PROFIT
 def _whom(trial: Trial, send: pd.DataFrame, is_simple: bool) -> str:
     counts = send["level"].value_counts().drop(trial.reference, errors="ignore")
     if is_simple:
-        return f"“{counts.idxmax()}” to all {len(send):,} customers"
-    sent = " and ".join(f"“{level}” to {n:,}" for level, n in counts.items()) or "nothing to any"
-    return f"{sent} of the {len(send):,} customers, the most persuadable"
+        return f"Send “{counts.idxmax()}” to all {len(send):,} customers."
+    if not counts.any():
+        return f"Contact none of these {len(send):,} customers: none looks worth the cost."
+    sent = " and ".join(f"“{level}” to {n:,}" for level, n in counts.items())
+    return f"Send {sent} of the {len(send):,} customers, the most persuadable."
 
 
 def _as_action(policy: str) -> str:

@@ -8,9 +8,17 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from lib.causal import diagnostics
 from lib.causal._engine import coding, terms
-from lib.causal._engine.cohort import Blocks, Cohort, comparable_rows, complete_rows
+from lib.causal._engine.cohort import (
+    Blocks,
+    Cohort,
+    balance,
+    comparable_rows,
+    complete_rows,
+    e_values,
+    level_sizes,
+    propensities,
+)
 from lib.causal._engine.regressions import OutcomeModel, standardised
 from lib.errors import InputError, suggest
 from lib.intervals import margin
@@ -115,9 +123,9 @@ def estimate(
     ]
     return Effects(
         estimates=pd.DataFrame(contrasts, columns=COLUMNS),
-        levels=diagnostics.level_sizes(cohort),
-        propensities=diagnostics.propensities(cohort),
-        balance=diagnostics.balance(cohort),
+        levels=level_sizes(cohort),
+        propensities=propensities(cohort),
+        balance=balance(cohort),
         outcome=outcome_name,
         is_share=bool(np.isin(y, (0, 1)).all()),
         notes=[*notes, f"The estimates use {len(cohort.y):,} rows."],
@@ -212,5 +220,5 @@ def _contrast(treated: Mean, control: Mean, cohort: Cohort, adjusted: bool) -> d
     interval = {"effect": effect, "low": effect - reach, "high": effect + reach}
     if not adjusted:
         return interval
-    point, bound = diagnostics.e_values(effect, reach, control.value, cohort.y)
+    point, bound = e_values(effect, reach, control.value, cohort.y)
     return interval | {"e_value": point, "e_value_interval": bound}

@@ -1,19 +1,20 @@
 """Read a randomised campaign, and the customers to decide on next."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
 from lib.causal._engine import coding, randomness
 from lib.errors import InputError, require_between
-from lib.tables import Column, Source, describe_set_aside, read_table
+from lib.tables import Column, Source, column_names, describe_set_aside, read_table
 from lib.tables.columns import plain
 from lib.tables.values import fold
 
 MAX_COVARIATES = 100
 MAX_CATEGORIES = 40
 FEWEST_ROWS = 20  # in a level of the treatment, and in a category that keeps its name
+TOLERATED_NEW_VALUES = 0.02  # the share of a list's customers that goes without saying
 OTHER = "(other)"
 TREATMENTS = ["treatment", "group", "variant", "arm", "treated"]
 OUTCOMES = ["outcome", "converted", "conversion", "ordered", "purchased", "bought", "response"]
@@ -32,6 +33,7 @@ class Trial:
         outcome: The outcome's name, with the value that counts as 1 if it is text.
         customers: The covariates of the customers to decide on.
         ids: Those customers' id column, or no column if they have none.
+        is_own_list: Whether those customers are the campaign's own.
         notes: Sentences on the columns used and the rows set aside.
     """
 
@@ -41,6 +43,7 @@ class Trial:
     outcome: str
     customers: pd.DataFrame
     ids: pd.DataFrame
+    is_own_list: bool
     notes: list[str]
 
     @property
@@ -83,7 +86,7 @@ def read_trial(
         data: A file or DataFrame with one row per customer.
         treatment: The column with each customer's level. None looks for a usual name.
         outcome: The column with what happened next. None looks for a usual name.
-        covariates: Columns known before the campaign.
+        covariates: Columns known before the campaign, as a list or as text with commas.
         reference: The level that stands for no contact. None picks "holdout", "none" or the like.
         outcome_value: The value of a text outcome that counts as 1.
         id_column: The column with customers' ids. None looks for a usual name.
@@ -92,7 +95,10 @@ def read_trial(
     Returns:
         The campaign. Rows without a treatment or an outcome are set aside and counted.
     """
-    named = [covariates] if isinstance(covariates, str) else list(dict.fromkeys(covariates or ()))
+    if isinstance(covariates, str):
+        is_list = "," in covariates and plain(covariates) not in map(plain, column_names(data))
+        covariates = [name.strip() for name in covariates.split(",")] if is_list else [covariates]
+    named = list(dict.fromkeys(() if covariates is None else covariates))
     require_between("The number of covariates", len(named), 0, MAX_COVARIATES)
     roles = {
         "treatment": Column("label", treatment, TREATMENTS, parameter="treatment"),
@@ -123,6 +129,7 @@ def read_trial(
     if customers is not None:
         assigned, ids = _read_customers(customers, rows[list(kinds)], id_column)
         notes.append(f"The list to decide on has {len(assigned):,} customers.")
+        notes += _unlike_the_campaign(assigned, rows)
     return Trial(
         features=features,
         level=level,
@@ -130,6 +137,7 @@ def read_trial(
         outcome=outcome_name,
         customers=_as_features(assigned, kinds),
         ids=ids.loc[assigned.index],
+        is_own_list=customers is None,
         notes=list(filter(None, notes)),
     )
 
@@ -184,6 +192,22 @@ def _read_customers(
                 )
             table[name] = written.map(lambda value, known=spelling: known.get(fold(value), OTHER))
     return table, ids
+
+
+def _unlike_the_campaign(customers: pd.DataFrame, campaign: pd.DataFrame) -> Iterator[str]:
+    """A sentence for each covariate in which many customers have values that nobody had."""
+    for name in customers.columns.intersection(campaign.columns):
+        theirs, seen = customers[name], campaign[name]
+        if coding.is_number(seen):
+            is_new = (theirs < seen.min()) | (theirs > seen.max())
+        else:
+            is_new = theirs.eq(OTHER)
+        is_new |= theirs.isna() & (not seen.hasnans)
+        if is_new.mean() > TOLERATED_NEW_VALUES:
+            yield (
+                f"For {is_new.sum():,} of them, “{name}” has a value or a blank that the campaign "
+                "never saw, so their levels are less sure."
+            )
 
 
 def _require_one_row_each(ids: pd.DataFrame) -> None:

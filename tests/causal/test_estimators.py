@@ -6,7 +6,7 @@ from scipy.special import expit
 from sklearn.dummy import DummyRegressor
 
 from lib import causal
-from lib.causal.diagnostics import e_values
+from lib.causal._engine.cohort import e_values
 from lib.errors import InputError
 from tests.benchmarks.designs_causal import confounded
 
@@ -104,6 +104,17 @@ def test_no_effect_is_found_where_squares_find_one(shape, width, category):
 
     assert standard_errors_from_zero(None).max() < 3
     assert standard_errors_from_zero("textbook")["standardisation"] > 4
+
+
+@pytest.mark.parametrize("shape", ["slanted step", "step in a total"])
+def test_a_threshold_on_a_sum_leaves_no_bias(shape):
+    studies = (confounded(shape, 3000, 10, seed, binary=False) for seed in range(8))
+    effects = [
+        by_method(causal.estimate(data, "a", "y", adjust, learner=DummyRegressor()))["effect"]
+        for data, adjust, _ in studies
+    ]
+    crude, adjusted = pd.DataFrame(effects).mean()[["crude", "doubly_robust"]]
+    assert crude > 0.7 and adjusted == pytest.approx(0, abs=0.045)
 
 
 def test_the_readers_learner_supplies_a_shape_that_no_term_has():

@@ -26,6 +26,7 @@ def edges(text):
         "dag{ U -> { A Y } Y <- A }",
         'dag G { {U; A} -> Y; // note\n A <- U [pos="1,2"] }',
         "digraph {U -> A; U -> Y; A -> Y;}",
+        'digraph { U -> {A, "Y"}; A -> Y [label="{a, b}", color=red] }',
         'strict digraph "my graph" { rankdir=LR node [shape=box] "U" -> {A Y} A:e -> Y:w }',
         '// x\ndigraph G { subgraph cluster_0 { U -> A -> Y [label="a -> b"] } Y -> U [dir=back] }',
         "digraph { U -> A; A -> U [style=invis]; edge [dir=back]; Y -> {U A} }",

@@ -165,3 +165,30 @@ def test_random_campaigns_with_a_small_holdout_are_accepted():
     for _ in range(15):
         data = SHOP.data.assign(group=random.choice(["mail", "Hold-out"], 4000, p=[0.95, 0.05]))
         assert causal.read_trial(data, covariates=SHOP.covariates).reference == "Hold-out"
+
+
+def test_covariates_may_be_text_with_commas_or_an_index():
+    data = causal.simulate_campaign(1000).data.assign(**{"spend, net": np.arange(1000)})
+    both = ["discount_share", "past_orders"]
+    assert list(causal.read_trial(data, covariates=", ".join(both)).features) == both
+    assert list(causal.read_trial(data, covariates=pd.Index(both)).features) == both
+    assert list(causal.read_trial(data, covariates="spend, net").features) == ["spend, net"]
+
+
+def test_two_levels_that_read_as_no_contact_are_not_guessed_between():
+    data = pd.DataFrame({"group": ["No deposit", "No e-mail"] * 50, "outcome": [0, 0, 1, 1] * 25})
+    with pytest.raises(InputError, match="Which level"):
+        causal.read_trial(data)
+    assert causal.read_trial(data, reference="no e-mail").offers == ["No deposit"]
+
+
+def test_another_list_is_not_promised_the_campaigns_profit():
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({"age": random.integers(20, 60, 2000), "group": ["mail", "none"] * 1000})
+    data["town"] = random.choice(["Ayr", "Bath"], 2000)
+    data["outcome"] = 1 * (data["group"].eq("mail") & (data["age"] > 40))
+    young = pd.DataFrame({"age": [10, 25, 25, 25] * 500, "town": ["Ayr"] * 1900 + ["Cork"] * 100})
+    run = notebook_13(data=data, covariates=["age", "town"], customers=young, cost=0.4)
+    assert "Contact none of these 2,000" in run.said and "in all" not in run.said
+    assert "For 500 of them, “age”" in run.said and "For 100 of them, “town”" in run.said
+    assert "default margin" in run.said

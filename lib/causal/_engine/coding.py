@@ -36,19 +36,22 @@ def levels(column: pd.Series, reference: object = None, *, guess: bool = True) -
     coded = _as_labels(column)
     names = list(coded.categories)
     if len(names) < 2:
-        raise InputError(f"{column.name!r} has only one value, so there is nothing to compare.")
+        raise InputError(
+            f"{column.name!r} has only one value, so there is nothing to compare. "
+            "If the control group is left blank, write 'none' there."
+        )
     if len(names) > MAX_LEVELS:
         raise InputError(
             f"The treatment {column.name!r} has {len(names):,} different values, and the limit "
             f"is {MAX_LEVELS}. Group them into a few levels, such as low, medium and high."
         )
-    first = _negative(names) if reference is None else _named(reference, names, column.name)
-    if first is None and not guess:
+    untreated = _negatives(names) if reference is None else [_named(reference, names, column.name)]
+    if len(untreated) != 1 and not guess:
         raise InputError(
             f"Which level of {column.name!r} is the control group? Set reference to one of: "
-            f"{', '.join(names)}."
+            f"{', '.join(names)}. If the control group is left blank, write 'none' there."
         )
-    first = names[0] if first is None else first
+    first = (untreated or names)[0]
     return coded.reorder_categories([first, *(name for name in names if name != first)])
 
 
@@ -58,7 +61,7 @@ def without_unassigned(column: pd.Series, reference: object = None) -> pd.Series
     blanks = [name for name in names if _words(name) in ("na", "n a", "nan", "null")]
     others = [name for name in names if name not in blanks]
     has_control = (
-        _negative(others) if reference is None else _words(str(reference)) in map(_words, others)
+        _negatives(others) if reference is None else _words(str(reference)) in map(_words, others)
     )
     return column.mask(column.isin(blanks)) if has_control and len(others) > 1 else column
 
@@ -185,19 +188,19 @@ def _named(wanted: object, names: list[str], column: object) -> str:
     return matches[0]
 
 
-def _negative(names: list[str]) -> str | None:
-    """The label that says "none" or "not", or that is another with "un" or the like before it."""
+def _negatives(names: list[str]) -> list[str]:
+    """The labels that say "none" or "not", or that are another with "un" or the like before it."""
     words = {name: _words(name) for name in names}
     negated = "|".join(re.escape(text) for text in words.values())
     for pattern in (*_UNTREATED, rf"^(un|non|not|no|in|dis) ?({negated})$"):
         if found := [name for name in names if re.search(pattern, words[name])]:
-            return found[0]
-    return None
+            return found
+    return []
 
 
 def _positive(pair: list[str]) -> str | None:
-    if negative := _negative(pair):
-        return pair[pair[0] == negative]
+    if negatives := _negatives(pair):
+        return pair[pair[0] == negatives[0]]
     found = [name for name in pair if re.search(_HAPPENED, _words(name))]
     return found[0] if len(found) == 1 else None
 

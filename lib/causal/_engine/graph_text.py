@@ -138,6 +138,13 @@ def _read_dot(graph: nx.DiGraph, text: str, code: str) -> None:
         raise InputError(f"The graph's braces may be nested at most {MAX_NESTING} deep.")
     if "--" in re.sub(_QUOTED, "", code):
         raise InputError("An edge written '--' has no direction. Write '->' from cause to effect.")
+    # Graphviz takes commas in a list such as {a, b}, and pydot does not.
+    skipped, listed = rf"{_QUOTED}|{_COMMENT}", rf"\{{(?:{_QUOTED}|[\w.,\s])*\}}"
+    text = re.sub(
+        rf"({skipped})|{listed}",
+        lambda found: found[1] or re.sub(rf"({_QUOTED})|,", r"\1 ", found[0]),
+        text,
+    )
     try:
         # pydot's own entry point prints its errors, and ignores text after the graph.
         drawings = graphparser.parse_string(text, parse_all=True)

@@ -82,10 +82,11 @@ def findings(answer: "Answer", effects: Effects) -> list[str]:
         name = answer.readable(answer.treatment)
         return [
             " ".join(changes),
-            f"The graph gives {name} no cause, as in a randomised trial. If it was assigned at "
-            "random, the only doubt is chance, which the intervals measure.",
+            f"This holds if “{name}” was assigned at random, as the graph says. The only doubt is "
+            "then chance, which the intervals measure.",
         ]
-    trust = ["This holds if the graph is right.", _balance(answer, effects), _strength(robust)]
+    trust = ["This holds if the graph is right.", _balance(answer, effects)]
+    trust.append(_strength(robust, effects.is_share))
     return [" ".join(changes), " ".join(filter(None, trust))]
 
 
@@ -110,25 +111,26 @@ def _balance(answer: "Answer", effects: Effects) -> str:
     if effects.balance.empty:
         return ""
     worst = effects.balance.loc[effects.balance["after"].idxmax()]
-    gap = f"{worst['after']:.2f} standard deviations"
     if worst["after"] <= BALANCED:
-        return f"Weighting makes the groups alike, to within {gap} in means, tails and products."
+        return "After weighting, the groups are alike in everything adjusted for."
     # The widest of so many gaps that a randomised trial of this size would seldom pass.
     noise = np.sqrt((1 / effects.levels["effective_rows"]).nlargest(2).sum())
     by_chance = noise * ndtri(1 - 0.005 / len(effects.balance))
     meaning = "so the estimate leans on the outcome model"
     if worst["after"] <= by_chance:
         meaning = "which chance alone can give with so few rows"
+    gap = f"{worst['after']:.2f} standard deviations"
     return f"Weighting leaves a gap of {gap} in {answer.readable(worst['term'])}, {meaning}."
 
 
-def _strength(robust: pd.DataFrame) -> str:
+def _strength(robust: pd.DataFrame, is_share: bool) -> str:
+    outcome = "the outcome" if is_share else "a high outcome"
     clearest = robust.loc[robust["e_value_interval"].idxmax()]
     if np.isclose(clearest["e_value_interval"], 1):
         return ""
     return (
         f"To explain {'the effect' if len(robust) == 1 else 'the clearest effect'} away, a hidden "
-        f"confounder, or common cause, would need risk ratios of {clearest['e_value']:.1f} with "
-        f"both treatment and outcome, or {clearest['e_value_interval']:.1f} to bring the interval "
-        "to zero."
+        f"confounder, or common cause, would have to be {clearest['e_value']:.1f} times as common "
+        f"in one group, and make {outcome} {clearest['e_value']:.1f} times as likely. At "
+        f"{clearest['e_value_interval']:.1f} times, the effect would no longer be clear."
     )

@@ -72,3 +72,24 @@ def qini(trial: Trial, curves: pd.DataFrame, note: str = "") -> Chart:
     axes[0].set_ylabel(f"Extra “{shorten(trial.outcome, 22)}”\nper 1,000 customers")
     chart.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return chart
+
+
+def kinds_contacted(shares: pd.DataFrame) -> Chart:
+    """Bars of `shares` contacted, with a row per kind of customer and a column per policy."""
+    title = "Whom each policy contacts in the simulated shop"
+    chart, ax = figure(title, size=(8.5, 3.4), alt="Bars by kind of customer.")
+    long = shares.rename(columns=policy_name, index=str.capitalize).melt(ignore_index=False)
+    palette = [ORANGE, BLUE]
+    sns.barplot(
+        long.reset_index(),
+        x="value",
+        y="kind",
+        hue="variable",
+        palette=palette,
+        saturation=1,
+        ax=ax,
+    )
+    ax.set(xlabel="Share of that kind contacted", ylabel="", xlim=(0, 1))
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    return chart
