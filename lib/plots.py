@@ -2,38 +2,24 @@
 
 import base64
 import io
+import math
 import textwrap
 from collections.abc import Hashable, Iterable
 from typing import Any, Literal
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib import font_manager, rcsetup, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from noto_cjk_sans_otc import FONT_PATH
+from numpy.typing import ArrayLike
 
 # Okabe and Ito's colour-blind safe palette, extended from Paul Tol's muted one.
-BLUE, ORANGE, GREEN, RED, PINK, SKY = (
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#D55E00",
-    "#CC79A7",
-    "#56B4E9",
-)
-PALETTE = [
-    BLUE,
-    ORANGE,
-    GREEN,
-    RED,
-    PINK,
-    SKY,
-    "#332288",
-    "#999933",
-    "#882255",
-    "#44AA99",
-    "#000000",
-]
+BLUE, ORANGE, GREEN = "#0072B2", "#E69F00", "#009E73"
+RED, PINK, SKY = "#D55E00", "#CC79A7", "#56B4E9"
+INDIGO, OLIVE, WINE, TEAL = "#332288", "#999933", "#882255", "#44AA99"
+PALETTE = [BLUE, ORANGE, GREEN, RED, PINK, SKY, INDIGO, OLIVE, WINE, TEAL, "#000000"]
 GREY = "#767676"
 BASELINE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1.2}
 
@@ -111,6 +97,37 @@ def figure(
     chart.suptitle(_wrapped(title, int(size[0] * 9.5)), x=0.01, ha="left")
     chart.alt = f"{title}. {alt}".strip()
     return chart, chart.subplots(rows, columns, **subplot_options)
+
+
+def panels(
+    title: str, count: int, columns: int, size: tuple[float, float], alt: str, **options: Any
+) -> tuple[Chart, list[Axes]]:
+    """Start a figure of `count` panels, in rows of at most `columns`.
+
+    The `title`, `size`, `alt` and `options` are those of `figure`.
+    """
+    shape = math.ceil(count / columns), min(count, columns)
+    chart, grid = figure(title, *shape, size=size, alt=alt, squeeze=False, **options)
+    for spare in grid.flat[count:]:
+        spare.remove()
+    return chart, list(grid.flat[:count])
+
+
+def intervals(axes: Axes, table: ArrayLike, labels: Iterable[object], shades: Any) -> None:
+    """Draw estimates as dots on their intervals, from the top down.
+
+    Args:
+        axes: Where to draw.
+        table: A row of estimate, low and high for each.
+        labels: Their names.
+        shades: One colour, or one for each.
+    """
+    estimate, low, high = np.asarray(table, float).T
+    rows = range(len(estimate))
+    axes.hlines(rows, low, high, shades, linewidth=2)
+    axes.scatter(estimate, rows, color=shades, zorder=3)
+    axes.set_yticks(rows, [shorten(label, 60) for label in labels])
+    axes.set_ylim(len(rows) - 0.4, -0.6)
 
 
 def colours(names: Iterable[Hashable]) -> dict[Any, str]:

@@ -6,10 +6,9 @@ from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
 from lib.bandits.offers import generator
-from lib.bandits.readout._engine.names import ColumnName
 from lib.bandits.world import MAX_OFFERS, as_whole
 from lib.errors import InputError, require_between
-from lib.tables import Column, Source, read_table
+from lib.tables import Column, ColumnName, Source, read_table
 
 OFFER_NAMES = ("arm", "variant", "variation", "creative", "headline", "ad", "offer_id", "item_id")
 MAX_ROWS = 50_000_000

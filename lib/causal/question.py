@@ -13,8 +13,9 @@ from lib.causal._engine.coding import MAX_ROWS
 from lib.causal._engine.graph_text import parse_graph
 from lib.causal.estimators import COLUMNS, Effects, estimate
 from lib.errors import InputError, suggest
-from lib.tables import Column, Source, column_names, describe_set_aside, read_table
+from lib.tables import PERSON, Column, Source, column_names, describe_set_aside, read_table
 from lib.tables.columns import plain
+from lib.tables.reading import REPEATS
 
 # Hernán and Robins' analysis: the effect of quitting smoking on weight gain.
 NHEFS_CONFOUNDERS = "sex, race, age, education, smokeintensity, smokeyrs, exercise, active, wt71"
@@ -133,8 +134,7 @@ def answer(
     if adjust is None:
         path = graphs.open_path(dag, treatment, outcome)
         return Answer(dag, treatment, outcome, None, path, None, notes, names)
-    wanted = {name: Column("auto", given=name) for name in (treatment, outcome, *adjust)}
-    table = read_table(data, wanted, max_rows=MAX_ROWS)
+    table = _read_people(data, [treatment, outcome, *adjust])
     notes += filter(None, [describe_set_aside(table)])
     effects = estimate(
         table,
@@ -148,6 +148,22 @@ def answer(
         seed=seed,
     )
     return Answer(dag, treatment, outcome, adjust, None, effects, notes + effects.notes, names)
+
+
+def _read_people(data: Source, names: list[str]) -> pd.DataFrame:
+    """The columns with these `names`. A person whom several files hold counts once."""
+    wanted = {name: Column("auto", given=name) for name in names}
+    person = {} if PERSON.candidates("person", names) else {"(person)": PERSON}
+    table = read_table(
+        data, wanted | person, max_rows=MAX_ROWS, identified_by=list(person), origins=True
+    )
+    has_copies = table.attrs["set_aside"][REPEATS] > 0
+    if has_copies and table.groupby("(person)")["source_file"].nunique().max() > 1:
+        raise InputError(
+            f"The files share ids in {table.attrs['columns']['(person)']!r}, some with the same "
+            "values and some with others. Join them into one file, with each person once."
+        )
+    return table[names]
 
 
 def _role(given: str | None, mark: str, graph: nx.DiGraph, columns: list[str]) -> str:

@@ -7,7 +7,15 @@ import pandas as pd
 
 from lib.causal._engine import coding, randomness
 from lib.errors import InputError, require_between
-from lib.tables import Column, Source, column_names, describe_set_aside, read_table
+from lib.tables import (
+    PERSON,
+    Column,
+    ColumnName,
+    Source,
+    column_names,
+    describe_set_aside,
+    read_table,
+)
 from lib.tables.columns import plain
 from lib.tables.values import fold
 
@@ -71,13 +79,13 @@ class Trial:
 
 def read_trial(
     data: Source,
-    treatment: str | int | None = None,
-    outcome: str | int | None = None,
+    treatment: ColumnName = None,
+    outcome: ColumnName = None,
     covariates: Sequence[str | int] | None = None,
     *,
     reference: object = None,
     outcome_value: object = None,
-    id_column: str | int | None = None,
+    id_column: ColumnName = None,
     customers: Source | None = None,
 ) -> Trial:
     """Read a campaign, and refuse it if its levels were clearly not assigned at random.
@@ -148,13 +156,18 @@ def _keyed(covariates: Mapping[str | int, Column]) -> dict[str, Column]:
 
 
 def _read(
-    source: Source, columns: dict[str, Column], id_column: str | int | None
+    source: Source, columns: dict[str, Column], id_column: ColumnName
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The columns under the file's own names, and the ids, both indexed by position."""
     taken = {plain(column.given) for column in columns.values()}
     usual = [name for name in IDS if plain(name) not in taken]
     person = Column("text", id_column, prefer=usual, parameter="id_column", required=False)
-    read = read_table(source, columns | {"id": person}, max_rows=coding.MAX_ROWS, origins=True)
+    # A column called "email" may be a flag, so it does not show that two rows are one person.
+    identity = PERSON if id_column is None else person
+    columns_read = columns | {"id": person, "person": identity}
+    read = read_table(
+        source, columns_read, max_rows=coding.MAX_ROWS, identified_by=["person"], origins=True
+    )
     is_one_file = read["source_file"].nunique() == 1
     read.index = pd.Index(read["source_row"] if is_one_file else range(len(read)), name="row")
     names = read.attrs["columns"]
@@ -172,7 +185,7 @@ def _read(
 
 
 def _read_customers(
-    source: Source, like: pd.DataFrame, id_column: str | int | None
+    source: Source, like: pd.DataFrame, id_column: ColumnName
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Read the campaign's covariates from another table, each as the kind that it was there."""
     columns = {n: Column("number" if coding.is_number(like[n]) else "label", n) for n in like}

@@ -4,11 +4,11 @@ Nothing here imports torch until a network is made. Figures are in `lib.consumer
 """
 
 from lib.consumers.comparison import Comparison, compare, learning_curve, untrained
+from lib.consumers.data._engine.orders import read_orders
+from lib.consumers.data._engine.reading import read_events
 from lib.consumers.data.examples import Examples, examples_at, visit_examples
 from lib.consumers.data.loading import default_horizon, load_log
-from lib.consumers.data.log import DAY, Log
-from lib.consumers.data.orders import read_orders
-from lib.consumers.data.reading import read_events
+from lib.consumers.data.log import Log
 from lib.consumers.data.shop import SHOP_ACTIONS, simulate_shop
 from lib.consumers.data.splits import Split, describe_splits, time_splits
 from lib.consumers.evaluation import Evaluation, calibration, evaluate, resampled_means
@@ -18,3 +18,4 @@ from lib.consumers.explain.shop_trial import shop_trial
 from lib.consumers.explain.steps import average_steps, follow, liveliest
 from lib.consumers.models import MODEL_NAMES, MODELS, Model, ScikitModel, make_model
 from lib.consumers.models.predictions import probabilities
+from lib.tables.times import DAY

@@ -8,6 +8,8 @@ from typing import Literal
 
 from lib.errors import InputError, suggest
 
+ColumnName = str | int | None  # its name or position, or None to look for a usual name
+
 _UNIT = re.compile(r"\s*[(\[][^%]*[)\]]$")  # as in "Revenue (USD)"
 
 
@@ -31,7 +33,7 @@ class Column:
     """
 
     kind: Literal["id", "text", "label", "number", "count", "time", "auto"]
-    given: str | int | None = None
+    given: ColumnName = None
     aliases: Sequence[str] = ()
     prefer: Sequence[str] | None = None
     parameter: str | None = None
@@ -92,12 +94,10 @@ def plain(name: object) -> str:
 
 
 # Tells whether files overlap, in a table with one row per person.
+_PEOPLE = "user visitor customer person client member household contact subject patient participant"
 PERSON = Column(
     "text",
-    prefer=[
-        *(f"{who}_id" for who in ("user", "visitor", "customer", "person", "client", "member")),
-        *("subject_id", "patient_id", "participant_id", "id", "uid", "email"),
-    ],
+    prefer=[*(f"{who}_id" for who in _PEOPLE.split()), "id", "uid", "user"],
     required=False,
     lenient=True,
 )

@@ -15,17 +15,13 @@ from lib.tables.sheet import SAMPLE_ROWS, Sheet, literal, query
 from lib.tables.values import LOST_DIGITS, as_text, is_numeric, matches
 
 NO_TIME = np.iinfo(np.int64).min
-SECOND, DAY = 10**6, 86_400 * 10**6
+# Times are whole microseconds since 1970, so that no rounding can reorder them.
+SECOND = 1_000_000
+MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND
 YEAR_1000, SPREADSHEET_ZERO, YEAR_2000, YEAR_2200, YEAR_9000 = np.array(
     ["1000", "1899-12-30", "2000", "2200", "9000"], "M8[us]"
 ).view(np.int64)
-UNITS = {
-    "seconds": SECOND,
-    "minutes": 60 * SECOND,
-    "hours": DAY // 24,
-    "days": DAY,
-    "weeks": 7 * DAY,
-}
+UNITS = {"seconds": SECOND, "minutes": MINUTE, "hours": HOUR, "days": DAY, "weeks": 7 * DAY}
 
 # Named zones are cast apart from the rest, as DuckDB carries one over to the rows after it.
 _ISO = r"""make_timestamp(CASE

@@ -167,3 +167,24 @@ def test_figures_draw_with_the_readers_labels(result):
     for label, chart in charts.items():
         assert chart.png().startswith(b"\x89PNG")
         assert label in [t.get_text() for t in chart.findobj(lambda a: hasattr(a, "get_text"))]
+
+
+def test_people_whom_two_files_hold_count_once(shop, result, tmp_path):
+    people = shop.rename_axis("Patient ID")
+    people[:2000].to_csv(tmp_path / "a.csv")
+    people[1000:].to_csv(tmp_path / "b.csv")
+    joined = causal.answer(tmp_path / "*.csv", GRAPH, "offer", "spend")
+    pd.testing.assert_frame_equal(joined.estimates, result.estimates, atol=1e-6)
+    assert "1,000 with a copy in another file" in " ".join(joined.notes)
+
+
+def test_files_that_number_their_own_rows_lose_nobody(tmp_path):
+    random = np.random.default_rng(0)
+    for arm in (0, 1):
+        people = pd.DataFrame({"mail": arm, "order": random.integers(2, size=200)})
+        people.rename_axis("id").to_csv(tmp_path / f"arm{arm}.csv")
+    ask = partial(causal.answer, tmp_path / "*.csv", "mail -> order", "mail", "order")
+    assert ask().effects.levels["rows"].sum() == 400
+    people.assign(order=random.integers(2, size=200)).rename_axis("id").to_csv(tmp_path / "x.csv")
+    with pytest.raises(InputError, match="share ids in 'id'"):
+        ask()

@@ -192,3 +192,12 @@ def test_another_list_is_not_promised_the_campaigns_profit():
     assert "Contact none of these 2,000" in run.said and "in all" not in run.said
     assert "For 500 of them, “age”" in run.said and "For 100 of them, “town”" in run.said
     assert "default margin" in run.said
+
+
+def test_customers_whom_two_files_hold_count_once(tmp_path):
+    customers = SHOP.data.rename_axis("customer_id")
+    customers[:3000].to_csv(tmp_path / "a.csv")
+    customers[2000:].to_csv(tmp_path / "b.csv")
+    trial = causal.read_trial(tmp_path / "*.csv", covariates=["age"])
+    assert list(trial.y) == list(customers["ordered"])
+    assert trial.ids["customer_id"].nunique() == 4000

@@ -10,7 +10,6 @@ import pytest
 from lib import consumers
 from lib.consumers import DAY, Log
 from lib.consumers.data.examples import with_all_visits
-from lib.consumers.data.log import HOUR, MINUTE
 from lib.consumers.data.splits import consumer_folds
 from lib.consumers.models.features import (
     HALF_LIVES,
@@ -21,6 +20,7 @@ from lib.consumers.models.features import (
 )
 from lib.consumers.models.vocabulary import Vocabulary
 from lib.errors import InputError
+from lib.tables.times import HOUR, MINUTE
 
 GAPS = [0, 1, MINUTE, 30 * MINUTE, 30 * MINUTE + 1, 5 * HOUR, DAY, 2 * DAY, 7 * DAY]
 

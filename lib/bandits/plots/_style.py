@@ -12,16 +12,16 @@ _COLOURS = {
     "finite_horizon_cautious": plots.RED,
     "optimist": plots.ORANGE,
     "kl_ucb": plots.GREEN,
-    "ucb1": plots.PALETTE[9],
+    "ucb1": plots.TEAL,
     "probability_matching": plots.SKY,
     "epsilon_greedy": plots.PINK,
     "decayed_epsilon_greedy": plots.PINK,
-    "epsilon_first": plots.PALETTE[8],
-    "ab_win": plots.PALETTE[8],
-    "greedy": plots.PALETTE[7],
-    "greedy_tie_breaker": plots.PALETTE[7],
-    "propensity_smoothing": plots.PALETTE[6],
-    "roulette_wheel": plots.PALETTE[6],
+    "epsilon_first": plots.WINE,
+    "ab_win": plots.WINE,
+    "greedy": plots.OLIVE,
+    "greedy_tie_breaker": plots.OLIVE,
+    "propensity_smoothing": plots.INDIGO,
+    "roulette_wheel": plots.INDIGO,
 }
 # The second of two policies that share a colour.
 DASHED = {

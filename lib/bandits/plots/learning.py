@@ -126,15 +126,12 @@ def _panels(
 ) -> tuple[plots.Chart, list[Any]]:
     """A small panel for each policy, all on the same axes."""
     columns = min(len(names), 4 if len(names) <= 16 else 6)
-    rows = math.ceil(len(names) / columns)
-    size, shared = (10, 1.3 + 1.8 * rows), {"sharex": True, "sharey": True}
-    chart, grid = plots.figure(title, rows, columns, size=size, alt=alt, squeeze=False, **shared)
-    for i, (axes, name) in enumerate(zip(grid.flat, labels(names), strict=False)):
+    size = 10, 1.3 + 1.8 * math.ceil(len(names) / columns)
+    chart, panels = plots.panels(title, len(names), columns, size, alt, sharex=True, sharey=True)
+    for i, (axes, name) in enumerate(zip(panels, labels(names), strict=True)):
         is_lowest = i + columns >= len(names)
         axes.set_title(textwrap.fill(name, 104 // columns), fontsize=9)
         axes.tick_params(labelsize=8, labelbottom=is_lowest)
         axes.set_xlabel(x, fontsize=9, visible=is_lowest)
-    for spare in grid.flat[len(names) :]:
-        spare.remove()
     chart.supylabel(y, fontsize=10)
-    return chart, list(grid.flat)[: len(names)]
+    return chart, panels

@@ -1,19 +1,28 @@
 """Draw effect estimates and the checks on them, and beside the truth in simulations."""
 
-from collections.abc import Sequence
-from typing import Any
+import math
 
 import numpy as np
 import pandas as pd
 import seaborn as sns
-from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from lib.causal._engine.wording import BALANCED, METHODS, comparison
 from lib.causal.estimators import Effects
 from lib.causal.question import Answer
 from lib.errors import InputError
-from lib.plots import BASELINE, BLUE, GREY, ORANGE, Chart, colours, figure, shorten
+from lib.plots import (
+    BASELINE,
+    BLUE,
+    GREY,
+    ORANGE,
+    Chart,
+    colours,
+    figure,
+    intervals,
+    panels,
+    shorten,
+)
 
 MOST_TERMS = 20
 
@@ -29,12 +38,13 @@ def estimates(answer: Answer) -> Chart:
     title += ", where the levels overlap" if (table["population"] == "overlap").any() else ""
     size = (8.5, 1.1 + 0.5 * len(levels) + 0.28 * len(table))
     alt = "Differences with 95% intervals."
-    chart, axes = figure(title, len(levels), size=size, alt=alt, sharex=True, squeeze=False)
-    for ax, (level, rows) in zip(axes[:, 0], levels, strict=True):
+    chart, axes = panels(title, len(levels), 1, size, alt, sharex=True)
+    for ax, (level, rows) in zip(axes, levels, strict=True):
         is_biased = rows["method"].eq("crude") & bool(answer.adjust)
         labels = rows["method"].replace(METHODS) if answer.adjust else ["Difference in means"]
         scaled = rows[["effect", "low", "high"]] * (100 if effects.is_share else 1)
-        draw_intervals(ax, scaled, labels, np.where(is_biased, GREY, BLUE))
+        intervals(ax, scaled, labels, np.where(is_biased, GREY, BLUE))
+        ax.axvline(0, **BASELINE)
         words = comparison(answer, str(level), rows["reference"].iloc[0])
         ax.set_title(shorten(words, 70) if "rather than" in words else "")
     measure = "Change in percentage points" if effects.is_share else f"Change in average {outcome}"
@@ -48,7 +58,7 @@ def overlap(answer: Answer) -> Chart:
     shown = chances.columns[1:] if chances.shape[1] == 2 else chances.columns
     title = "Overlap: could each row have had another level?"
     alt = "Histograms of the fitted chance of treatment, by the level received."
-    chart, axes = panels(title, len(shown), 2.4, alt)
+    chart, axes = panels(title, len(shown), 3, (8.5, 0.9 + 2.4 * math.ceil(len(shown) / 3)), alt)
     for ax, level in zip(axes, shown, strict=True):
         values, received = chances[level].to_numpy(), chances.index == level
         for who, colour, label in ((~received, GREY, "Did not"), (received, ORANGE, "Received it")):
@@ -133,39 +143,13 @@ def attribution_and_effect(comparison: pd.DataFrame) -> Chart:
     chart, axes = figure(title, 1, len(actions), size=(9, 3.4), alt=alt, sharex=True, sharey=True)
     for ax, (action, rows) in zip(axes, actions, strict=True):
         points = 100 * rows[["effect", "low", "high"]]
-        draw_intervals(ax, points, rows["measure"], [ORANGE, *[GREY] * (len(rows) - 2), BLUE])
+        intervals(ax, points, rows["measure"], [ORANGE, *[GREY] * (len(rows) - 2), BLUE])
+        ax.axvline(0, **BASELINE)
         ax.axvline(points["effect"].iloc[-1], color=BLUE, linewidth=1, alpha=0.5)
         ax.set_title(str(action).replace("_", " ").capitalize())
     label = "Change in the chance of an order, in percentage points, with 95% intervals"
     chart.supxlabel(label, fontsize=10)
     return chart
-
-
-def draw_intervals(ax: Axes, table: pd.DataFrame, labels: Any, shades: Sequence[str] | Any) -> None:
-    """On `ax`, a dot and a line per row of a `table` of estimate, low and high.
-
-    Each has one of the `labels`, and one of the `shades` as its colour.
-    """
-    rows, (middle, low, high) = np.arange(len(table)), table.to_numpy(float).T
-    ax.hlines(rows, low, high, colors=list(shades), linewidth=1.8)
-    ax.scatter(middle, rows, c=list(shades), s=30, zorder=3)
-    ax.axvline(0, **BASELINE)
-    ax.set_yticks(rows, [shorten(label) for label in labels])
-    ax.set_ylim(len(rows) - 0.4, -0.6)
-
-
-def panels(title: str, count: int, height: float, alt: str, **options: Any) -> tuple[Chart, Any]:
-    """A figure with a `title`, `alt` text and `count` panels in rows of three of this `height`.
-
-    `options` go to matplotlib's `subplots`.
-    """
-    columns = min(count, 3)
-    rows = -(-count // columns)
-    size = (8.5, 0.9 + height * rows)
-    chart, axes = figure(title, rows, columns, size=size, alt=alt, squeeze=False, **options)
-    for ax in axes.flat[count:]:
-        ax.set_axis_off()
-    return chart, axes.flat[:count]
 
 
 def _effects(answer: Answer) -> Effects:

@@ -1,15 +1,17 @@
 """Draw whom a campaign moves, and what each policy earns."""
 
+import math
+
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
 from lib.causal.advice import policy_name
 from lib.causal.comparisons import EVERYONE
-from lib.causal.plots.effects import draw_intervals, panels
 from lib.causal.trial import Trial
-from lib.plots import BASELINE, BLUE, GREEN, GREY, ORANGE, Chart, figure, shorten
+from lib.plots import BASELINE, BLUE, GREEN, GREY, ORANGE, Chart, figure, intervals, panels, shorten
 
 MOST_COVARIATES = 6
 COLOURS = {"likeliest_buyers": ORANGE, "most_persuadable": BLUE}
@@ -21,9 +23,8 @@ def policies(table: pd.DataFrame, note: str = "") -> Chart:
     alt = "Each policy's profit with its 95% interval."
     chart, ax = figure(title, size=(8.5, 1.4 + 0.4 * len(table)), alt=alt)
     shades = [COLOURS.get(policy, GREY) for policy in table.index]
-    draw_intervals(
-        ax, 1000 * table[["profit", "low", "high"]], map(policy_name, table.index), shades
-    )
+    intervals(ax, 1000 * table[["profit", "low", "high"]], map(policy_name, table.index), shades)
+    ax.axvline(0, **BASELINE)
     chosen = int(table["recommended"].argmax())
     ax.get_yticklabels()[chosen].set_fontweight("bold")
     at = (1000 * table["profit"].iloc[chosen], chosen)
@@ -43,11 +44,12 @@ def group_effects(trial: Trial, effects: pd.DataFrame, note: str = "") -> Chart:
     title += f", for the {MOST_COVARIATES} most telling covariates" * (len(shown) < len(effects))
     alt = "Effects with intervals that allow for the search."
     height = 0.7 + 0.21 * n_groups
-    chart, axes = panels(title, len(trial.offers), height, alt, sharex=True, sharey=True)
+    chart, axes = _per_offer(trial, title, height, alt, sharex=True)
     for ax, (level, rows) in zip(axes, shown.groupby("level", sort=False), strict=True):
         scaled = rows[["effect", "low", "high"]] * (100 if is_share else 1)
         shades = np.select([rows["group"] == EVERYONE, rows["differs"]], ["black", GREEN], GREY)
-        draw_intervals(ax, scaled, rows["group"].replace(EVERYONE, "All customers"), shades)
+        intervals(ax, scaled, rows["group"].replace(EVERYONE, "All customers"), shades)
+        ax.axvline(0, **BASELINE)
         ax.axvline(scaled["effect"].iloc[0], color="black", linewidth=0.6)
         ax.set_title(shorten(level, 25))
     measure = "Change in percentage points" if is_share else "Change in the average"
@@ -60,7 +62,7 @@ def qini(trial: Trial, curves: pd.DataFrame, note: str = "") -> Chart:
     """Qini `curves` (level, ranking, share, gain) of a `trial`, with a `note` after the title."""
     title = f"Qini curves on held-out customers{note}"
     alt = "What contact adds as more customers are contacted, in the order of each ranking."
-    chart, axes = panels(title, len(trial.offers), 3.1, alt, sharey=True)
+    chart, axes = _per_offer(trial, title, 3.1, alt)
     for ax, (level, rows) in zip(axes, curves.groupby("level", sort=False), strict=True):
         for ranking, line in rows.groupby("ranking", sort=False):
             style = {"color": COLOURS.get(str(ranking), GREEN), "errorbar": None, "legend": False}
@@ -93,3 +95,10 @@ def kinds_contacted(shares: pd.DataFrame) -> Chart:
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.legend(loc="center left", bbox_to_anchor=(1, 0.5))
     return chart
+
+
+def _per_offer(
+    trial: Trial, title: str, height: float, alt: str, sharex: bool = False
+) -> tuple[Chart, list[Axes]]:
+    size = 8.5, 0.9 + height * math.ceil(len(trial.offers) / 3)
+    return panels(title, len(trial.offers), 3, size, alt, sharex=sharex, sharey=True)

@@ -8,7 +8,7 @@ from lib.consumers.baskets.choice import expected_f1
 from lib.consumers.baskets.features import Inputs
 from lib.consumers.baskets.history import History
 from lib.consumers.baskets.learners import Learner, Pairs, make_learners
-from lib.consumers.baskets.orders import load_purchases
+from lib.consumers.baskets.loading import load_purchases
 from lib.consumers.baskets.outcomes import BasketTest, backtest, next_purchases
 from lib.consumers.baskets.periods import Periods, split_periods
 from lib.consumers.baskets.stack import NAMES, Stack, fit

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lib.consumers.data.log import DAY, LONG_AGO, SESSION_GAP, Log
+from lib.consumers.data.log import LONG_AGO, SESSION_GAP, Log
 from lib.errors import InputError, require_between, require_whole
+from lib.tables.times import DAY
 
 UNKNOWN = -1
 MOST_ADDED = 50_000  # by `with_all_visits`; past that, more rows cost time and teach little

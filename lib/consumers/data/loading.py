@@ -6,23 +6,26 @@ from typing import Any
 
 import pandas as pd
 
-from lib.consumers.data import journey, names, purchases, reading, shop
-from lib.consumers.data.log import DAY, Log
-from lib.consumers.data.reading import find_action
+from lib.consumers.data import journey, shop
+from lib.consumers.data._engine import names, purchases, reading
+from lib.consumers.data._engine.reading import find_action
+from lib.consumers.data.log import Log
 from lib.errors import InputError, suggest
+from lib.tables import ColumnName
 from lib.tables.reading import keep_rows
+from lib.tables.times import DAY
 
 SIMULATED, JOURNEY = "the simulated shop", journey.NAME
 
 
 def load_log(
     events: Any = "simulated",
-    user_column: str | int | None = None,
-    time_column: str | int | None = None,
-    action_column: str | int | None = None,
+    user_column: ColumnName = None,
+    time_column: ColumnName = None,
+    action_column: ColumnName = None,
     order_action: str | None = None,
     *,
-    item_column: str | int | None = None,
+    item_column: ColumnName = None,
     order_items: Sequence[object] | None = None,
     attributes: Sequence[str] | None = None,
     timezone: str = "UTC",

@@ -8,12 +8,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from lib.compiling import cached_jit
-from lib.consumers.data import coverage
+from lib.consumers.data._engine import coverage
 from lib.errors import InputError
+from lib.tables.times import DAY, MINUTE
 
-# Times are whole microseconds since 1970, so that no rounding can reorder them.
-SECOND = 1_000_000
-MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND
 SESSION_GAP = 30 * MINUTE
 LONG_AGO = 30 * DAY  # stands in for the gap before a consumer's first event
 

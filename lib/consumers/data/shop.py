@@ -7,8 +7,8 @@ they order, so most actions predict orders without causing them. Only the coupon
 import numpy as np
 import pandas as pd
 
-from lib.consumers.data.log import DAY, HOUR, MINUTE
 from lib.errors import InputError, require_whole, suggest
+from lib.tables.times import DAY, HOUR, MINUTE
 
 # An action has `chances` to occur in a visit, each with log-odds base + slope × intent.
 SHOP_ACTIONS = pd.DataFrame(

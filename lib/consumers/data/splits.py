@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from lib.consumers.data.examples import UNKNOWN, Examples
-from lib.consumers.data.log import DAY
 from lib.errors import InputError, require_between, require_whole
+from lib.tables.times import DAY
 
 N_FOLDS = 5
 FEWEST_EXAMPLES = 50

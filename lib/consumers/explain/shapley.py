@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from lib.consumers.data.examples import Examples, examples_at
-from lib.consumers.data.log import DAY, Log
+from lib.consumers.data.log import Log
 from lib.consumers.data.splits import Split
 from lib.consumers.explain.edits import Edit, history_lengths, predict_edits, recent
 from lib.consumers.models.predictions import TOLERANCE, Predictor, probabilities
 from lib.errors import InputError, require_whole
 from lib.intervals import group_means
+from lib.tables.times import DAY
 
 MOST_SEPARATE = 200
 MOST_STEPS = 100_000_000  # events times shuffles

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from lib.consumers.data.examples import Examples, examples_at
-from lib.consumers.data.log import DAY, Log
+from lib.consumers.data.log import Log
 from lib.consumers.data.shop import ENTRY, ORDER, simulate_shop
+from lib.tables.times import DAY
 
 VISIT, DAYS, HORIZON_DAYS = 3, 49, 7
 

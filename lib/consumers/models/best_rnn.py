@@ -17,7 +17,6 @@ from scipy.special import logit
 from torch import Tensor, nn
 
 from lib.consumers.data.examples import Examples, with_all_visits
-from lib.consumers.data.log import DAY
 from lib.consumers.data.splits import N_FOLDS, consumer_folds
 from lib.consumers.models._engine.batching import (
     COUNTED,
@@ -32,6 +31,7 @@ from lib.consumers.models._engine.recurrence import Layout, Recurrence
 from lib.consumers.models.networks import Recurrent
 from lib.consumers.training import Batch, Network, fit_module
 from lib.errors import require_whole
+from lib.tables.times import DAY
 
 
 class Memory(NamedTuple):

@@ -4,8 +4,9 @@ import numpy as np
 
 from lib.compiling import cached_jit
 from lib.consumers.data.examples import Examples
-from lib.consumers.data.log import DAY, HOUR, SESSION_GAP
+from lib.consumers.data.log import SESSION_GAP
 from lib.consumers.models.vocabulary import Vocabulary
+from lib.tables.times import DAY, HOUR
 
 WINDOWS = (DAY, 7 * DAY, 30 * DAY)
 STATISTICS = ("ever", "last session", "last day", "last week", "last 30 days", "hours since")

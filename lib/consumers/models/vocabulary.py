@@ -10,8 +10,9 @@ import pandas as pd
 
 from lib.compiling import cached_jit
 from lib.consumers.data.examples import Examples
-from lib.consumers.data.log import DAY, Log
+from lib.consumers.data.log import Log
 from lib.errors import InputError
+from lib.tables.times import DAY
 from lib.tables.values import fold
 
 MOST_ACTIONS = 48

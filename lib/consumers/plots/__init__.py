@@ -17,3 +17,4 @@ from lib.consumers.plots.models import (
 )
 from lib.consumers.plots.scores import buyer_levels, gains
 from lib.consumers.plots.steps import average_steps, history
+from lib.consumers.plots.value import value_errors, value_tenths, value_totals

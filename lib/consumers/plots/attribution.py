@@ -1,5 +1,7 @@
 """Contributions of events, sessions, actions and sequences, and the test of their ranking."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -85,11 +87,12 @@ def session_contributions(sessions: pd.DataFrame, title: str) -> Chart:
     if len(shown) < len(sessions):
         labels.append(f"all other sessions ({len(sessions) - len(shown):,})")
         values.append(sessions["contribution"].drop(shown.index).sum())
-    chart, axes = _rows(title, labels, "A bar for each session's contribution.")
+    chart, axes = _rows(title, len(labels), "A bar for each session's contribution.")
     signs, rows = _signs(values), np.arange(len(values))
     style = {"palette": {RAISES: RAISES, LOWERS: LOWERS}, "saturation": 1, "legend": False}
     sns.barplot(x=values, y=rows, hue=signs, orient="y", native_scale=True, ax=axes, **style)
-    axes.set_xlabel("Contribution, in points of probability")
+    axes.set_yticks(rows, labels)
+    axes.set(xlabel="Contribution, in points of probability", ylim=(len(rows) - 0.4, -0.6))
     return chart
 
 
@@ -97,8 +100,11 @@ def action_contributions(actions: pd.DataFrame, title: str) -> Chart:
     """Draw `actions` from `Attribution.by_action()`, any `second_model` as ticks, and a `title`."""
     shown = actions.head(MOST_ROWS + 6)
     labels = [f"{plots.shorten(row.action)} ({row.events:,})" for row in shown.itertuples()]
-    chart, axes = _rows(title, labels, "The mean contribution of each action, with its interval.")
-    _intervals(axes, shown, "contribution")
+    chart, axes = _rows(
+        title, len(labels), "The mean contribution of each action, with its interval."
+    )
+    ends = shown[["contribution", "low", "high"]]
+    plots.intervals(axes, ends, labels, _signs(shown["contribution"]))
     if "second_model" in shown:
         _ticks(chart, axes, shown["second_model"], "A second model, trained with another seed")
     axes.set_xlabel("Mean contribution of one event, in points of probability (95% interval)")
@@ -109,9 +115,9 @@ def action_contributions(actions: pd.DataFrame, title: str) -> Chart:
 def sequence_effects(sequences: pd.DataFrame, title: str) -> Chart:
     """Draw the largest `sequences` from `consumers.sequence_effects`, with a `title`."""
     shown = sequences.head(MOST_ROWS)
-    labels = [plots.shorten(sequence, 60) for sequence in shown["sequence"]]
-    chart, axes = _rows(title, labels, "The effect of each short sequence, with its interval.")
-    _intervals(axes, shown, "effect")
+    labels = list(shown["sequence"])
+    chart, axes = _rows(title, len(labels), "The effect of each short sequence, with its interval.")
+    plots.intervals(axes, shown[["effect", "low", "high"]], labels, _signs(shown["effect"]))
     _ticks(chart, axes, shown["one_by_one"], "Sum of removing its events one at a time")
     axes.set_xlabel("With it minus without it, in points (95% interval)")
     return chart
@@ -140,19 +146,11 @@ def deletion(table: pd.DataFrame, title: str) -> Chart:
     return chart
 
 
-def _rows(title: str, labels: list[str], alt: str) -> tuple[Chart, Axes]:
-    chart, axes = plots.figure(title, size=(8.5, 1.6 + 0.26 * len(labels)), alt=alt)
-    axes.set_yticks(range(len(labels)), labels)
-    axes.set_ylim(len(labels) - 0.4, -0.6)
+def _rows(title: str, n_rows: int, alt: str) -> tuple[Chart, Axes]:
+    chart, axes = plots.figure(title, size=(8.5, 1.6 + 0.26 * n_rows), alt=alt)
     axes.axvline(0, **plots.BASELINE)
     axes.xaxis.set(major_locator=MaxNLocator(6, steps=[1, 2, 5, 10]), major_formatter=POINTS)
     return chart, axes
-
-
-def _intervals(axes: Axes, table: pd.DataFrame, column: str) -> None:
-    rows, colours = range(len(table)), _signs(list(table[column]))
-    axes.hlines(rows, table["low"], table["high"], colours, linewidth=2.2)
-    axes.scatter(table[column], rows, color=colours)
 
 
 def _ticks(chart: Chart, axes: Axes, values: pd.Series, label: str) -> None:
@@ -160,5 +158,5 @@ def _ticks(chart: Chart, axes: Axes, values: pd.Series, label: str) -> None:
     chart.legend(loc="outside lower right")
 
 
-def _signs(values: list[float]) -> list[str]:
+def _signs(values: Iterable[float]) -> list[str]:
     return [RAISES if value >= 0 else LOWERS for value in values]

@@ -16,11 +16,11 @@ from lib.plots import Chart
 Names = Mapping[str, str] | None
 MODEL_COLOURS = {
     "base_rate": plots.GREY,
-    "logistic_context": "#999933",
+    "logistic_context": plots.OLIVE,
     "logistic": plots.ORANGE,
     "boosting": plots.RED,
     "logistic_decayed": plots.PINK,
-    "boosting_decayed": "#882255",
+    "boosting_decayed": plots.WINE,
     "event_rnn": plots.SKY,
     "session_rnn": plots.GREEN,
     "best_rnn": plots.BLUE,
@@ -64,21 +64,17 @@ def comparison(
     labels = model_labels([*table.index, reference or ""], names)
     alt = "A dot with a 95% interval for each model and metric."
     size = (8.5, 1.6 + 0.34 * len(table))
-    chart, panels = plots.figure(
-        title, 1, len(metrics), size=size, alt=alt, sharey=True, squeeze=False
-    )
-    rows, shades = range(len(table)), [colours[model] for model in table.index]
-    for axes, metric in zip(panels[0], metrics, strict=True):
-        axes.hlines(rows, table[f"{metric}_low"], table[f"{metric}_high"], shades, linewidth=2.2)
-        axes.scatter(table[metric], rows, color=shades, zorder=3)
+    chart, panels = plots.panels(title, len(metrics), len(metrics), size, alt, sharey=True)
+    shades = [colours[model] for model in table.index]
+    for axes, metric in zip(panels, metrics, strict=True):
+        ends = table[[metric, f"{metric}_low", f"{metric}_high"]]
+        plots.intervals(axes, ends, table.index.map(labels), shades)
         if reference:
             axes.axvline(0, label=labels[reference], **plots.BASELINE)
         axes.set_xlabel(_label(metric, "Difference in " if reference else ""))
         axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     if reference:
-        chart.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside lower right")
-    panels[0, 0].set_yticks(rows, [labels[model] for model in table.index])
-    panels[0, 0].set_ylim(len(table) - 0.5, -0.5)
+        chart.legend(*panels[0].get_legend_handles_labels(), loc="outside lower right")
     return chart
 
 
@@ -100,11 +96,9 @@ def calibration(
     columns = -(-len(labels) // rows)
     alt = "Observed against predicted rates; a calibrated model follows the diagonal."
     size = (8.5, 0.9 + rows * min(3, 8 / columns))
-    chart, panels = plots.figure(title, rows, columns, size=size, alt=alt, squeeze=False)
-    for axes in panels.flat[len(labels) :]:
-        axes.remove()
+    chart, panels = plots.panels(title, len(labels), columns, size, alt)
     top = 1.08 * table[["predicted", "observed"]].to_numpy().max()
-    for axes, (model, label) in zip(panels.flat, labels.items(), strict=False):
+    for axes, (model, label) in zip(panels, labels.items(), strict=True):
         axes.plot([0, top], [0, top], **plots.BASELINE)
         own = table[table["model"] == model]
         sns.lineplot(own, x="predicted", y="observed", marker="o", color=colours[model], ax=axes)

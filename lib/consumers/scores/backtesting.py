@@ -10,14 +10,19 @@ from threadpoolctl import threadpool_limits
 
 from lib import parallel
 from lib.consumers.data.examples import Examples
-from lib.consumers.data.log import DAY
 from lib.consumers.evaluation import SMALLEST_AUC
-from lib.consumers.scores.absent_days import shown_share
-from lib.consumers.scores.calendar import can_be_ranked, last_snapshot, snapshot_at, whole_days
+from lib.consumers.scores._engine.absent_days import shown_share
+from lib.consumers.scores.calendar_snapshots import (
+    can_be_ranked,
+    last_snapshot,
+    snapshot_at,
+    whole_days,
+)
 from lib.consumers.scores.rules import RULES
 from lib.consumers.scores.scorer import Scorer, fit, weighted_sample, workers_for
 from lib.errors import InputError, require_between
 from lib.intervals import margin
+from lib.tables.times import DAY
 
 MOST_BACKTESTS = 4
 VALIDATION_BUYERS = 200  # the rule is chosen on as many earlier periods as hold these

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from lib.consumers.data.log import DAY, Log
-from lib.consumers.scores.absent_days import close_holes, shown_share
+from lib.consumers.data.log import Log
+from lib.consumers.scores._engine.absent_days import close_holes, shown_share
 from lib.consumers.scores.backtesting import ListCheck, backtest
-from lib.consumers.scores.calendar import can_be_ranked, days_of, snapshot_at, whole_days
+from lib.consumers.scores.calendar_snapshots import can_be_ranked, days_of, snapshot_at, whole_days
 from lib.consumers.scores.saving import Saved
 from lib.consumers.scores.scorer import LEAST_HISTORY, Scorer, shift_to
 from lib.errors import InputError
+from lib.tables.times import DAY
 
 LEAST_PERIODS = 1.5  # one to check on, and half of one as history
 

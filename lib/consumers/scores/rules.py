@@ -3,7 +3,7 @@
 import numpy as np
 
 from lib.consumers.data.examples import Examples
-from lib.consumers.data.log import HOUR
+from lib.tables.times import HOUR
 
 
 def recency(examples: Examples) -> np.ndarray:

@@ -8,9 +8,10 @@ from scipy.special import expit, logit
 
 from lib.compiling import cached_jit
 from lib.consumers.data.examples import Examples
-from lib.consumers.data.log import DAY, SESSION_GAP
+from lib.consumers.data.log import SESSION_GAP
 from lib.consumers.models import Model, Vocabulary, Weights
 from lib.errors import require_between
+from lib.tables.times import DAY
 
 # Spans of time are counted in periods of score_days, so they suit days and quarters alike.
 HALF_LIVES = np.array([0.5, 4], np.float32)

@@ -12,14 +12,15 @@ from lib import parallel
 from lib.consumers import models as built_in
 from lib.consumers.comparison import compare, untrained
 from lib.consumers.data.examples import Examples
-from lib.consumers.data.log import DAY, Log
+from lib.consumers.data.log import Log
 from lib.consumers.data.splits import Split, consumer_folds, require_trainable
-from lib.consumers.scores.absent_days import close_holes, hidden_buyers, shown_share
-from lib.consumers.scores.calendar import days_of, snapshot_at
-from lib.consumers.scores.reasons import reasons
+from lib.consumers.scores._engine.absent_days import close_holes, hidden_buyers, shown_share
+from lib.consumers.scores._engine.reasons import reasons
+from lib.consumers.scores.calendar_snapshots import days_of, snapshot_at
 from lib.consumers.scores.scorecard import Scorecard
 from lib.errors import InputError, require_whole, suggest
 from lib.progress import progress
+from lib.tables.times import DAY
 from lib.tables.values import fold
 
 MODEL_NAMES = {Scorecard.name: "the scorecard"} | built_in.MODEL_NAMES

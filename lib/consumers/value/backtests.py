@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lib.consumers.evaluation import Evaluation, evaluate
-from lib.consumers.value.history import History
+from lib.consumers.value.history import OrderHistory
 from lib.errors import InputError, require_whole
 
 FEWEST_DAYS = 14
@@ -26,13 +26,15 @@ class Period:
             `usual_revenue` with one-off giant orders trimmed. None for the coming period.
     """
 
-    known: History
+    known: OrderHistory
     days: int
     start: pd.Timestamp
     actual: pd.DataFrame | None
 
 
-def rolling_periods(history: History, horizon_days: int = 91, n_backtests: int = 3) -> list[Period]:
+def rolling_periods(
+    history: OrderHistory, horizon_days: int = 91, n_backtests: int = 3
+) -> list[Period]:
     """Cut the end of a history into periods that follow each other.
 
     Args:
@@ -106,7 +108,7 @@ def backtest(
     return Evaluation(tables)
 
 
-def _require_enough(history: History, horizon_days: int) -> None:
+def _require_enough(history: OrderHistory, horizon_days: int) -> None:
     span = history.span
     if len(history.users) > MOST_CUSTOMERS:
         raise InputError(

@@ -6,13 +6,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from lib.consumers.data._engine.coverage import is_absent
 from lib.errors import InputError
 
 DEAL_DAYS = 14  # large orders closer together may be one deal, split or placed again
 
 
 @dataclass(frozen=True)
-class History:
+class OrderHistory:
     """Orders and refunds up to some day. A model that is given one cannot see past its end.
 
     Days are counted from 0 and skip those that the export lacks. Customers are numbered from 0
@@ -47,14 +48,14 @@ class History:
         """The number of days in the log proper."""
         return self.n_days - self.busy_from
 
-    def before(self, day: int) -> "History":
+    def before(self, day: int) -> "OrderHistory":
         """The history as it was known on the morning of `day`."""
         orders = self.orders[self.orders["day"] < day].reset_index(drop=True)
         refunds = self.refunds[self.refunds["day"] < day]
         users = self.users[: orders["customer"].iloc[-1] + 1]
         return replace(self, orders=orders, refunds=refunds, users=users, dates=self.dates[:day])
 
-    def sample(self, n_customers: int, seed: int = 0) -> "History":
+    def sample(self, n_customers: int, seed: int = 0) -> "OrderHistory":
         """The history of about `n_customers` at most, drawn at random from `seed`."""
         if len(self.users) <= n_customers:
             return self
@@ -70,7 +71,7 @@ class History:
         """For each customer, the number of their `rows`, or the sum of those rows' `values`."""
         return np.bincount(rows["customer"], values, len(self.users)).astype(float)
 
-    def trimmed(self) -> "History":
+    def trimmed(self) -> "OrderHistory":
         """The history with each one-off giant order cut down, and its refund with it.
 
         An order counts for at most three times the shop's 99th percentile, or three times the
@@ -144,7 +145,7 @@ class History:
         return everyone[:known].rename_axis("customer")
 
 
-def order_history(orders: pd.DataFrame) -> History:
+def order_history(orders: pd.DataFrame) -> OrderHistory:
     """Add up a log by customer and day: several orders on one day count as one.
 
     Args:
@@ -160,7 +161,7 @@ def order_history(orders: pd.DataFrame) -> History:
         raise InputError("The log has no orders, only refunds.")
     date = time.dt.tz_localize(None).dt.normalize()
     dates = pd.date_range(date[placed].min(), date[placed].max())
-    dates = dates[dates.isin(date[placed].unique()) | ~_is_absent(dates, orders)]
+    dates = dates[dates.isin(date[placed].unique()) | ~is_absent(dates, orders)]
     code, users = pd.factorize(orders["user"], sort=True)
     day = dates.searchsorted(date)
     first = pd.Series(day[placed]).groupby(code[placed]).min().sort_values(kind="stable")
@@ -182,7 +183,7 @@ def order_history(orders: pd.DataFrame) -> History:
     micros = time.dt.as_unit("us").astype("int64")
     busy_from = int(day[micros >= orders.attrs.get("busy_from", micros.min())].min())
     users = pd.Index(users[first.index])
-    return History(bought, refunds, users, dates, has_amounts, busy_from, n_estimated)
+    return OrderHistory(bought, refunds, users, dates, has_amounts, busy_from, n_estimated)
 
 
 def _mean_so_far(orders: pd.DataFrame) -> pd.Series:
@@ -194,10 +195,3 @@ def _mean_so_far(orders: pd.DataFrame) -> pd.Series:
     )
     shops_mean = (shop["money"] / shop["n"]).bfill()
     return (own["money"] / own["n"]).fillna(orders["day"].map(shops_mean))
-
-
-def _is_absent(dates: pd.DatetimeIndex, orders: pd.DataFrame) -> np.ndarray:
-    """Whether each date's noon lies in a span that the export lacks."""
-    noon = (dates + pd.Timedelta(hours=12)).tz_localize(orders["time"].dt.tz).as_unit("us")
-    edges = np.sort(np.ravel(orders.attrs.get("absent", [])))
-    return np.searchsorted(edges, noon.astype("int64"), side="right") % 2 == 1

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lib.errors import InputError
-from lib.tables import Column
+from lib.tables import Column, ColumnName
 from lib.tables.columns import plain
-
-ColumnName = str | int | None
 
 
 def _names(listed: str, prefixes: tuple[str, ...] = ("",)) -> list[str]:

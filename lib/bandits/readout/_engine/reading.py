@@ -8,10 +8,10 @@ import pyarrow as pa
 from scipy.special import chdtrc
 
 from lib.bandits.readout._engine import names, periods
-from lib.bandits.readout._engine.names import ColumnName, is_among
+from lib.bandits.readout._engine.names import is_among
 from lib.bandits.world import MAX_EPISODES, MAX_OFFERS
 from lib.errors import InputError, require_between
-from lib.tables import Source, column_names, describe_set_aside, read_table
+from lib.tables import ColumnName, Source, column_names, describe_set_aside, read_table
 from lib.tables.values import fold, numbers
 
 MAX_ROWS = 20_000_000

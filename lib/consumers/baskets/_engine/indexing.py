@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from lib.consumers.baskets.history import History
-from lib.consumers.data.coverage import absent_share
+from lib.consumers.data._engine.coverage import is_absent
 
 
 def index_lines(rows: pd.DataFrame, last_day: pd.Timestamp, period_days: int) -> History:
@@ -59,9 +59,7 @@ def index_lines(rows: pd.DataFrame, last_day: pd.Timestamp, period_days: int) ->
 def _calendar(rows: pd.DataFrame, last_day: pd.Timestamp, period_days: int) -> pd.DatetimeIndex:
     """Every date up to a period after `last_day`, except those that the export lacks."""
     dates = pd.date_range(rows["date"].min(), last_day + pd.Timedelta(days=period_days), unit="us")
-    noons = (dates + pd.Timedelta(hours=12)).tz_localize(rows["time"].dt.tz, nonexistent="NaT")
-    absent = absent_share(rows.attrs["absent"], noons.asi8, noons.asi8 + 1) > 0
-    return dates[~absent | (dates > last_day)]
+    return dates[~is_absent(dates, rows) | (dates > last_day)]
 
 
 def _crossed(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -3,10 +3,11 @@
 import numpy as np
 
 from lib.consumers.data.examples import Examples, examples_at
-from lib.consumers.data.log import DAY, Log
+from lib.consumers.data.log import Log
 from lib.consumers.data.splits import Split
-from lib.consumers.scores.absent_days import close_holes
+from lib.consumers.scores._engine.absent_days import close_holes
 from lib.errors import InputError, require_between
+from lib.tables.times import DAY
 
 ENOUGH_EXAMPLES = 1_000_000
 MOST_CONSUMERS = 400_000  # to learn from; every consumer is scored

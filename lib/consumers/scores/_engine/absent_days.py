@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from lib.consumers.data.examples import Examples
-from lib.consumers.data.log import DAY, Log
+from lib.consumers.data.log import Log
+from lib.tables.times import DAY
 
 MOST_BUYERS, MOST_DAYS, MOST_TRIALS = 2000, 400, 32  # to measure those costs
 

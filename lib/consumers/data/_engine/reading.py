@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lib.consumers.data import journey, names
-from lib.consumers.data.coverage import DAY
-from lib.consumers.data.names import Name
-from lib.consumers.data.purchases import (
+from lib.consumers.data import journey
+from lib.consumers.data._engine import names
+from lib.consumers.data._engine.purchases import (
     is_like,
     is_one_of,
     is_purchase,
@@ -20,9 +19,18 @@ from lib.consumers.data.purchases import (
     order_numbers,
 )
 from lib.errors import InputError, suggest
-from lib.tables import Column, Source, describe_columns, describe_set_aside, read_table, values
+from lib.tables import (
+    Column,
+    ColumnName,
+    Source,
+    describe_columns,
+    describe_set_aside,
+    read_table,
+    values,
+)
 from lib.tables.columns import plain
 from lib.tables.reading import MAX_ROWS, REPEATS, keep_rows, repeats
+from lib.tables.times import DAY
 
 ORDER = names.ORDER_NAMES[0]  # the action of every row in a file of orders alone
 POSSIBLE_DAYS = np.array(["1980-01-03", "2090-01-01"], "M8[D]").view(np.int64)
@@ -32,10 +40,10 @@ _LINE = ("item", "product", "quantity", "amount", "unit_price")
 
 def read_events(
     source: Source,
-    user: Name = None,
-    time: Name = None,
-    action: Name = None,
-    item: Name = None,
+    user: ColumnName = None,
+    time: ColumnName = None,
+    action: ColumnName = None,
+    item: ColumnName = None,
     attributes: Sequence[str | int] = (),
     timezone: str = "UTC",
     time_format: str | None = None,

@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from lib.tables import Column
-
-Name = str | int | None
+from lib.tables import Column, ColumnName
 
 
 def _words(text: str) -> tuple[str, ...]:
@@ -174,7 +172,7 @@ _ALWAYS = _words("""
     cancellation refund refunded_amount""")
 
 
-def columns_of(**given: Name) -> dict[str, Column]:
+def columns_of(**given: ColumnName) -> dict[str, Column]:
     """The columns that every reader takes, and those `given`.
 
     Each is given by name or position, as None to look for one, or as False to do without.
@@ -190,7 +188,7 @@ def columns_of(**given: Name) -> dict[str, Column]:
     return columns
 
 
-def line_columns(**given: Name) -> dict[str, Column]:
+def line_columns(**given: ColumnName) -> dict[str, Column]:
     """As `columns_of` for the `given` names, with a row for each item of a nested list."""
     columns = columns_of(**given)
     if quantity := columns.get("quantity"):

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-HOUR, DAY = 3_600_000_000, 86_400_000_000
+from lib.tables.times import DAY, HOUR
+
 BUSY = 10  # where this many consumers are expected, none comes once in 20,000 times
 Times = Any  # a Series, index or array of dates
 HOLIDAYS = ("12-25", "12-26", "01-01")
@@ -95,6 +96,13 @@ def absent_share(spans: ArrayLike, start: ArrayLike, end: ArrayLike) -> np.ndarr
     so_far = np.column_stack([lengths.cumsum() - lengths, lengths.cumsum()]).ravel()
     lost = np.interp(end, spans.ravel(), so_far) - np.interp(start, spans.ravel(), so_far)
     return (lost / np.maximum(end - start, 1)).clip(0, 1)
+
+
+def is_absent(dates: pd.DatetimeIndex, rows: pd.DataFrame) -> np.ndarray:
+    """Whether the noon of each of the `dates` lies in a span that `rows.attrs` notes as absent."""
+    noons = (dates + pd.Timedelta(hours=12)).tz_localize(rows["time"].dt.tz, nonexistent="NaT")
+    micros = noons.as_unit("us").asi8
+    return absent_share(rows.attrs.get("absent", []), micros, micros + 1) > 0
 
 
 def describe_coverage(times: Times, absent: np.ndarray, start: int) -> list[str]:

@@ -7,11 +7,11 @@ import pandas as pd
 
 from lib.consumers.baskets._engine.indexing import index_lines
 from lib.consumers.baskets.history import History
-from lib.consumers.data import journey, names, reading
-from lib.consumers.data.names import Name
-from lib.consumers.data.orders import note_coverage
+from lib.consumers.data import journey
+from lib.consumers.data._engine import names, reading
+from lib.consumers.data._engine.orders import note_coverage
 from lib.errors import InputError, require_between, suggest
-from lib.tables import Source
+from lib.tables import ColumnName, Source
 from lib.tables.values import fold
 
 MAX_LINES = 20_000_000
@@ -21,16 +21,16 @@ JOURNEY_LAST_DAY = "2017-12-17"  # week 51; the shops close for Christmas in wha
 
 def load_purchases(
     purchases: Source = "complete_journey",
-    user_column: Name = None,
-    time_column: Name = None,
-    item_column: Name = None,
+    user_column: ColumnName = None,
+    time_column: ColumnName = None,
+    item_column: ColumnName = None,
     period_days: int = 7,
     *,
-    quantity_column: Name = None,
-    category_column: Name = None,
-    name_column: Name = None,
+    quantity_column: ColumnName = None,
+    category_column: ColumnName = None,
+    name_column: ColumnName = None,
     exclude_items: Sequence[str] | None = None,
-    action_column: Name = None,
+    action_column: ColumnName = None,
     order_action: str | None = None,
     first_day: str | None = None,
     last_day: str | None = None,

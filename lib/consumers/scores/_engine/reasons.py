@@ -16,7 +16,6 @@ from scipy.special import expit
 
 from lib import parallel
 from lib.consumers.data.examples import Examples
-from lib.consumers.data.log import DAY
 from lib.consumers.models import Predictor, Vocabulary
 from lib.consumers.scores.scorecard import (
     ANY,
@@ -27,6 +26,7 @@ from lib.consumers.scores.scorecard import (
     profile_features,
     stacked,
 )
+from lib.tables.times import DAY
 
 N_REASONS = 3
 OTHER = "(rare or unseen actions)"

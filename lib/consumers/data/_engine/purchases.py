@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from lib.consumers.data import names
+from lib.consumers.data._engine import names
 from lib.tables.columns import plain
 
 _STATUSES = ("status", "payment_status", "line_status")

@@ -5,20 +5,20 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from lib.consumers.data import coverage, journey, names, purchases, reading
-from lib.consumers.data.names import Name
+from lib.consumers.data import journey
+from lib.consumers.data._engine import coverage, names, purchases, reading
 from lib.errors import InputError
-from lib.tables import Source
+from lib.tables import ColumnName, Source
 from lib.tables.columns import plain
 
 
 def read_orders(
     source: Source,
-    user_column: Name = None,
-    time_column: Name = None,
-    amount_column: Name = None,
+    user_column: ColumnName = None,
+    time_column: ColumnName = None,
+    amount_column: ColumnName = None,
     *,
-    action_column: Name = None,
+    action_column: ColumnName = None,
     order_action: str | None = None,
     timezone: str = "UTC",
     time_format: str | None = None,

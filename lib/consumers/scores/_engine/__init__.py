@@ -1,0 +1,1 @@
+"""Machinery of the scored list: cutting out absent days, and putting reasons into words."""
