@@ -70,6 +70,7 @@ def train(
     whiten: bool = True,
     balance: bool = True,
     clip: bool = True,
+    world: World | None = None,
 ) -> Policy:
     """Learn to rate a plan from the senses, by the rating of the world that was explored.
 
@@ -83,6 +84,7 @@ def train(
         whiten: Whether the network's senses are decorrelated as well as standardised.
         balance: Whether a situation is weighted by the square root of its count, not the count.
         clip: Whether a sense beyond the range met here is read as the nearest value that was met.
+        world: The world that was explored, for a table that was saved and read back.
 
     Returns:
         The policy for `apply`. In a simultaneous world it has been settled by rehearsals.
@@ -101,7 +103,8 @@ def train(
         last = model[-1] if hasattr(model, "steps") else model
         if not (isinstance(last, RegressorMixin) and tables.has_amounts(experience)):
             raise InputError(f"{type(model).__name__} has no predict_proba, which ratings need.")
-    return Learner(model, seed, tuple(hidden), updates, whiten, balance, clip).learn(experience)
+    learner = Learner(model, seed, tuple(hidden), updates, whiten, balance, clip)
+    return learner.learn(experience, world)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """What a researcher writes to get the whole framework: senses, actions and a score."""
 
+import difflib
 import inspect
 import itertools
 from abc import ABCMeta, abstractmethod
@@ -30,6 +31,7 @@ class _WorldType(ABCMeta):
         if cls.__abstractmethods__:
             missing = ", ".join(sorted(cls.__abstractmethods__))
             raise InputError(f"{cls.__name__} must define {missing}.")
+        _refuse_misspellings(cls)
         accepted = cls.__signature__.parameters
         for name in (field.name for field in fields(World)):
             if name in accepted and accepted[name].kind is inspect.Parameter.KEYWORD_ONLY:
@@ -136,6 +138,15 @@ class World(metaclass=_WorldType):
     def plan_columns(self) -> list[str]:
         """The columns of an experience table that hold a plan's actions."""
         return ["action", *(f"action_{k}" for k in range(2, self.look_ahead + 1))]
+
+
+def _refuse_misspellings(world: type) -> None:
+    """A misspelt setting or optional rule would leave the default in force without a word."""
+    own = {name for kind in world.__mro__[: world.__mro__.index(World)] for name in vars(kind)}
+    for meant in {"simultaneous", "look_ahead", "discount", "leave", "arrive", "prepare"} - own:
+        for name in difflib.get_close_matches(meant, own, cutoff=0.85):
+            if meant not in name:
+                raise InputError(f"{world.__name__} defines {name!r}. Did you mean {meant!r}?")
 
 
 def all_plans(n_actions: int, look_ahead: int) -> np.ndarray:

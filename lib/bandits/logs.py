@@ -9,6 +9,9 @@ from lib.bandits.offers import generator
 from lib.bandits.world import MAX_OFFERS, as_whole
 from lib.errors import InputError, require_between
 from lib.tables import Column, ColumnName, Source, read_table
+from lib.tables.reading import TOTALS, keep_rows
+from lib.tables.totals import is_total_label
+from lib.tables.values import categories, fold
 
 OFFER_NAMES = ("arm", "variant", "variation", "creative", "headline", "ad", "offer_id", "item_id")
 MAX_ROWS = 50_000_000
@@ -56,6 +59,10 @@ def read_log(
         identified_by=["time"],
         is_log=True,
     )
+    log = _without_total(log)
+    names = pd.Series(log["offer"].cat.categories)
+    one_spelling = names.groupby(names.map(fold)).transform("first")
+    log["offer"] = categories(log["offer"].array.codes, one_spelling)
     problems = {f"has no {key}": log[key].isna() for key in log} | {
         "has a negative or infinite reward": (log["reward"] < 0) | np.isinf(log["reward"]),
         "needs a propensity above 0 and at most 1": ~log["propensity"].between(0, 1, "right"),
@@ -73,6 +80,17 @@ def read_log(
     if "time" in log:
         log = log.sort_values("time", kind="stable", ignore_index=True).drop(columns="time")
     return log
+
+
+def _without_total(log: pd.DataFrame) -> pd.DataFrame:
+    """A raw log is not searched for subtotals, but a spreadsheet may have added one sum."""
+    unnamed = log["offer"].isna() & log["propensity"].isna()
+    labelled = log["offer"].isin(list(filter(is_total_label, log["offer"].cat.categories)))
+    is_total = (unnamed | labelled) & np.isclose(2 * log["reward"], log["reward"].sum())
+    if is_total.sum() != 1:
+        return log
+    log.attrs["set_aside"][TOTALS] += 1
+    return keep_rows(log, ~is_total.to_numpy())
 
 
 def read_split(source: Source) -> pd.Series:

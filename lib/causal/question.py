@@ -9,7 +9,7 @@ import pandas as pd
 
 from lib.causal import graphs
 from lib.causal._engine import wording
-from lib.causal._engine.coding import MAX_ROWS
+from lib.causal._engine.coding import MAX_ROWS, without_unassigned
 from lib.causal._engine.graph_text import parse_graph
 from lib.causal.estimators import COLUMNS, Effects, estimate
 from lib.errors import InputError, suggest
@@ -136,6 +136,7 @@ def answer(
         return Answer(dag, treatment, outcome, None, path, None, notes, names)
     table = _read_people(data, [treatment, outcome, *adjust])
     notes += filter(None, [describe_set_aside(table)])
+    table[treatment] = without_unassigned(table[treatment], reference)
     effects = estimate(
         table,
         treatment,

@@ -17,7 +17,7 @@ from lib.tables import (
     read_table,
 )
 from lib.tables.columns import plain
-from lib.tables.values import fold
+from lib.tables.values import emails_in_lower_case, fold
 
 MAX_COVARIATES = 100
 MAX_CATEGORIES = 40
@@ -136,6 +136,7 @@ def read_trial(
     notes += [f"Rows set aside for having no {role}: {n:,}." for role, n in gaps.items() if n]
     if customers is not None:
         assigned, ids = _read_customers(customers, rows[list(kinds)], id_column)
+        _require_one_row_each(ids)
         notes.append(f"The list to decide on has {len(assigned):,} customers.")
         notes += _unlike_the_campaign(assigned, rows)
     return Trial(
@@ -161,7 +162,7 @@ def _read(
     """The columns under the file's own names, and the ids, both indexed by position."""
     taken = {plain(column.given) for column in columns.values()}
     usual = [name for name in IDS if plain(name) not in taken]
-    person = Column("text", id_column, prefer=usual, parameter="id_column", required=False)
+    person = Column("id", id_column, prefer=usual, parameter="id_column", required=False)
     # A column called "email" may be a flag, so it does not show that two rows are one person.
     identity = PERSON if id_column is None else person
     columns_read = columns | {"id": person, "person": identity}
@@ -225,7 +226,7 @@ def _unlike_the_campaign(customers: pd.DataFrame, campaign: pd.DataFrame) -> Ite
 
 def _require_one_row_each(ids: pd.DataFrame) -> None:
     for name, column in ids.items():
-        if repeats := column.dropna().duplicated().sum():
+        if repeats := emails_in_lower_case(column.array).dropna().duplicated().sum():
             raise InputError(
                 f"{repeats:,} rows repeat an id in {name!r}, and would count as more customers "
                 "than there are. Bring one row per customer, or set id_column to the right column."

@@ -1,6 +1,7 @@
 """Open a path, a glob or a DataFrame as sheets: named columns that can be fetched."""
 
 import csv
+import filecmp
 import glob
 import json
 import os
@@ -28,6 +29,7 @@ BLANK_BYTES = 5  # a byte-order mark and a line end: a day without rows
 MAX_WORKBOOK_MEGABYTES, MAX_UNPACKED_WORKBOOK_MEGABYTES = 100, 1000
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _NOT_DATA = re.compile(r"(^|/)(\.|__MACOSX|readme|licen[cs]e)|\.(md|pdf|html?|png|jpg)$|/$", re.I)
+_COPY_MARK = re.compile(r"( ?\(\d+\)|( -)? copy)(?=\.)", re.I)
 _DAMAGE = (UnreadableError, pa.ArrowException, csv.Error, zipfile.BadZipFile, zlib.error, EOFError)
 
 
@@ -91,11 +93,18 @@ def _find_files(source: Any) -> list[Path]:
     # Where files repeat a row, the last one's is kept, and GA4's final file outranks its draft.
     files = sorted(filter(Path.is_file, paths), key=lambda p: ("intraday" not in p.name, p))
     files = [file for file in files if not file.name.startswith("~$")]  # Excel's lock files
+    files = [file for file in files if not _is_copy(file, files)]
     if not files:
         raise InputError(f"No file matches {os.fspath(source)!r}.")
     if sum(file.stat().st_size for file in files) > MAX_GIGABYTES * 1e9:
         raise InputError(f"The input is over the limit of {MAX_GIGABYTES} GB. Export less of it.")
     return [file for file in files if file.stat().st_size > BLANK_BYTES] or files[:1]
+
+
+def _is_copy(file: Path, files: list[Path]) -> bool:
+    """Whether `report (1).csv` or `report - Copy.csv` has the same bytes as `report.csv`."""
+    original = file.with_name(_COPY_MARK.sub("", file.name))
+    return original != file and original in files and filecmp.cmp(original, file, shallow=False)
 
 
 def _unzip(path: Path, folder: str) -> list[Path]:

@@ -31,7 +31,7 @@ _ISO = r"""make_timestamp(CASE
         THEN epoch_us(TRY_CAST(regexp_replace(cell, ' ([+-])', '\1') AS TIMESTAMPTZ))
     WHEN regexp_matches(cell, '[a-z]/[A-Z]') THEN epoch_us(TRY_CAST(cell AS TIMESTAMPTZ)) END)"""
 _CLOCKS = [" %H:%M:%S", " %H:%M", "", " %H:%M:%S.%n", " %I:%M %p", " %I:%M:%S %p"]
-_ZONE = r"(?i):\d\d(\.\d+)?\s*([ap]m)?\s*(z|[a-z/_]{3,}|(utc|gmt)?\s*[+-]\d[\d:]*)\s*$"
+_ZONE = r"(?i):\d\d(\.\d+)?\s*([ap]m)?\s*(z|[a-z/_]{3,}|(utc|gmt)?\s*[+-]\d[\d:]*( \(.*\))?)\s*$"
 _MONTHS = {
     "Jan": "jan|jän|ene|gen",
     "Feb": "feb|f[eé]v",
@@ -212,6 +212,8 @@ def _tidy(cells: pa.ChunkedArray, timezone: str) -> pa.ChunkedArray:
     if matches(cells, r"\pL{3}|[^\x00-\x7f]|[ap]\.m").any():
         steps += [
             (r"[\x{a0}\x{202f}]", " "),
+            (r"(GMT[+-]\d{4}) \(.*\)$", r"\1"),  # JavaScript
+            (r"^(\d\d?)(\pL{3})(\d{4}):?", r"\1/\2/\3 "),  # Stata and SAS
             (r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? | (de|at|um|à)( )| Uhr$", r"\3"),
             (r"(\d)(st|nd|rd|th|er)\b|(\d)[日일]", r"\1\3"),
             ("[年月년월]", "/"),

@@ -29,13 +29,21 @@ _SURE = (
 _MEAN = "average|mean|durchschnitt|moyenne|promedio"
 _OPENING = f"all|alle|tous|todos|combined|account|{_MEAN}"
 _HINT = rf"(?i)(^|[^\pL])({_TOTAL}|{_SURE})([^\pL]|$)|^\W*({_OPENING})\b"
-_FOOTNOTE = r"(?i)^\s*([#*] |©|```|(rows|source|note):|copyright|end of)|(generated|exported) "
-_BLANK = r"^[\s\-–—]*$"
+_EVERYONE = "all(?: (?:users|visitors|traffic|devices|segments))?"
+_FOOTNOTE = (
+    r"(?i)^\s*([#*] |©|```|(rows|source|note|applied filters):|copyright|end of|\(\d+ rows?\b)"
+    "|(generated|exported) "
+)
+_BLANK = r"^([\s\-–—]*|NA|<NA>|NULL|null)$"  # the last are how R and SQL name a total's group
 _FIGURE = r"^([^\pL]|[TZ])*$"
 
 # How strongly a label says so: "All in", "Total Care", "Total", "Total: Spring", "Total: Account".
 HINT, WORD, BARE, HEADED, SURE = 1, 2, 3, 4, 5
 MANY_ROWS = 10  # among this many rows with one label, some add up others by chance
+PIVOT_ADVICE = (
+    "The same names stand under several headings, as in a pivot table. Show it in tabular form, "
+    "so that each level has a column of its own, and save it again."
+)
 
 
 def is_total_label(label: str) -> bool:
@@ -50,7 +58,7 @@ def _strength(label: str) -> int:
         return SURE
     if re.match(rf"(?:{_TOTAL})(?: ?:| [-–(])|(?:{_MEAN})$", words):
         return HEADED
-    if re.fullmatch(_TOTAL, words):
+    if re.fullmatch(f"{_TOTAL}|{_EVERYONE}", words):
         return BARE
     return WORD if re.search(rf"\b(?:{_TOTAL}|{_SURE})\b", words) else HINT
 
@@ -94,9 +102,14 @@ def find_totals(
     nameless = suspects & (strength == 0)
     if nameless.sum() >= MANY_ROWS and found[nameless].mean() <= 2 / 3:
         found[nameless] &= sums_all[nameless]
+    # Rows that lack only some names are all subtotals, or else all details of the row above.
+    half_named = nameless & np.any([~_is_blank(cells) for cells in names], axis=0)
+    found[half_named] &= found[half_named].all() | sums_all[half_named]
     if may_be_means:
         rest = np.nansum(amounts[~found], axis=0) - amounts
         found |= (strength >= BARE) & (_agree(amounts, rest, 0.001) & (amounts > 1)).any(axis=1)
+    if re.fullmatch(_MEAN, fold(label.get(len(found) - 1))) and len(found) > 2:
+        found[-1] |= np.allclose(amounts[-1], pd.DataFrame(amounts[~found]).mean(), atol=0.5)
     # A report's closing lines stay totals once they have begun.
     closing = np.logical_and.accumulate((found | (strength >= HEADED))[::-1])[::-1]
     found |= np.logical_or.accumulate(found & closing)
@@ -109,7 +122,7 @@ def find_totals(
             "together, but is not their sum. Delete it if it is a total, or else rename it."
         )
     found |= _ends_that_sum_the_rest(amounts, found)
-    return _with_headings(amounts, found)
+    return _with_headings(amounts, found, names)
 
 
 def _labels(
@@ -234,11 +247,17 @@ def _ends_that_sum_the_rest(amounts: np.ndarray, found: np.ndarray) -> np.ndarra
     return ends
 
 
-def _with_headings(amounts: np.ndarray, found: np.ndarray) -> np.ndarray:
+def _with_headings(
+    amounts: np.ndarray, found: np.ndarray, names: Sequence[pa.ChunkedArray]
+) -> np.ndarray:
     """Where the rows add up to twice a total, some head the others, as in a pivot table."""
     rest = np.nansum(amounts[~found], axis=0)
-    if _agree(2 * amounts[found], rest, 0).all(axis=1).any():
-        more = _sum_their_neighbours(amounts, ~found, found)
-        if np.allclose(2 * np.nansum(amounts[~more], axis=0), rest):
-            return more
-    return found
+    if not _agree(2 * amounts[found], rest, 0).all(axis=1).any():
+        return found
+    more = _sum_their_neighbours(amounts, ~found, found)
+    if not np.allclose(2 * np.nansum(amounts[~more], axis=0), rest):
+        return found
+    inner = pd.DataFrame({i: distinct(cells)[0] for i, cells in enumerate(names)})[~more]
+    if (more & ~found).any() and inner.duplicated().any():  # only their headings told them apart
+        raise InputError(PIVOT_ADVICE)
+    return more

@@ -88,11 +88,21 @@ def ids(cells: pa.ChunkedArray) -> pd.Categorical:
     names = exact.categories
     rounded = names[names.str.fullmatch(r"\d([.,]\d+)?[eE]\+\d\d")]
     long = names[names.str.fullmatch(r"[1-9]\d{15,}")]
-    if len(long) >= 5 and long.str.fullmatch(r"\d{15}0+").all():  # spreadsheets keep 15 digits
+    # Spreadsheets keep 15 digits. Five zeros after those, over all the ids, are no chance.
+    if sum(long.str.len() - 15) >= 5 and len(long) > 1 and long.str.fullmatch(r"\d{15}0+").all():
         rounded = long
     if len(rounded):
         raise InputError(LOST_DIGITS.format(rounded[0]))
     return exact
+
+
+def emails_in_lower_case(people: pd.Categorical) -> pd.Categorical:
+    """The ids of these `people`, with one spelling of each e-mail address."""
+    names = pd.Series(people.categories)
+    is_email = names.str.contains("@", regex=False)
+    if not is_email.any():
+        return people
+    return categories(people.codes, names.mask(is_email, names.str.lower()))
 
 
 def without_point_zero(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -216,6 +226,7 @@ def _number_text(names: pd.Series) -> pd.Series:
     dressed = bare.notna() & ~bare.str.fullmatch(r"-?[0-9.,]*[0-9]")
     words = bare[dressed].str.normalize("NFKC").str.replace(r"(\d) [A-Z]{3}$", r"\1", regex=True)
     words = words.str.lower().str.replace("−", "-").str.lstrip("'")
+    words = words.mask(words.str.fullmatch(rf"{_CURRENCY} *-|- *{_CURRENCY}"), "0")  # accountants'
     words = words.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
     words = words.str.replace(rf"^([-+]?) ?{_CURRENCY} ?(-?[\d.(-])", r"\1\2", regex=True)
     words = words.str.replace(rf"([\d.,-]) ?{_CURRENCY}$", r"\1", regex=True)

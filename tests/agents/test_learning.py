@@ -167,3 +167,17 @@ def test_bad_training_input_is_refused(experience):
         agents.train(experience.assign(sugar_here=np.nan))
     with pytest.raises(InputError, match="look_ahead"):
         agents.apply(replace(WORLD, look_ahead=2), agents.train(experience, updates=1))
+
+
+def test_saved_experience_trains_the_same_policy_given_its_world(tmp_path):
+    world = agents.Sugarscape(n_agents=20)
+    experience = agents.explore(world, 100)
+    experience.to_parquet(tmp_path / "experience.parquet")
+    saved = pd.read_parquet(tmp_path / "experience.parquet")
+    with pytest.raises(InputError, match="world=world"):
+        agents.train(saved)
+    before, after = (
+        agents.train(experience, updates=200),
+        agents.train(saved, updates=200, world=world),
+    )
+    assert np.array_equal(before.rate(experience), after.rate(experience))

@@ -189,3 +189,25 @@ def test_a_second_run_compiles_nothing_and_an_edit_in_another_file_takes_effect(
         return subprocess.check_output(command, cwd=tmp_path, env=env, text=True).split()
 
     assert [run(1.0), run(1.0), run(2.0)] == [["1.0", "1"], ["1.0", "0"], ["2.0", "1"]]
+
+
+class Misspelt(Ladder):
+    simultanous = True
+
+
+class Returning(Ladder):
+    @staticmethod
+    def act(board, me, action):
+        return me.rung + action
+
+
+@pytest.mark.parametrize(
+    "world, cause",
+    [
+        (Misspelt, "Did you mean 'simultaneous'"),
+        (Returning, "Set a field of me"),
+    ],
+)
+def test_slips_that_would_raise_nothing_are_refused(world, cause):
+    with pytest.raises(InputError, match=cause):
+        agents.apply(world(), "random", 2)

@@ -262,3 +262,71 @@ def test_a_segment_that_only_some_files_have_loses_no_row(write, tmp_path):
     write("day,device,ad,views,clicks | 1,x,red,600,15 | 1,x,blue,1100,10", "1.csv")
     write("day,ad,views,clicks | 2,red,400,15 | 2,blue,900,30", "2.csv")
     assert totals(tmp_path / "*.csv") == RED_AND_BLUE
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        'red,,1000,30 | blue,,2000,40 | Total,,3000,70 | ,,, | "Applied filters:\nnone",,,',
+        "red,,1000,30 | blue,,2000,40 |  | (2 rows affected)",
+        "red,,1000,30 | blue,,2000,40 | Prepared by the web team",
+        "red,,1000,30 | blue,,2000,40 | All,,2990,70",
+        "red,,1000,30 | blue,,2000,40 | Average,,1500,35",
+        "red,,1000,30 | blue,,2000,40 | NULL,,3000,70",
+        "red,pc,400,10 | ,phone,600,20 | blue,pc,800,15 | ,phone,1200,25",
+        "red,pc,400,10 | ,phone,600,20 | red Total,,1000,30 | blue,pc,800,15 | ,phone,1200,25",
+    ],
+)
+def test_footers_and_pivot_tables_add_no_offer_and_lose_none(write, rows):
+    assert totals(write(f"variant,device,Sum of users,conversions | {rows}")) == RED_AND_BLUE
+
+
+@pytest.mark.parametrize(
+    "text, cause",
+    [
+        (
+            "test,ad,users,clicks | t1,,30,3 | ,A,10,1 | ,B,20,2 | t2,,70,9 | ,A,30,4 | ,B,40,5",
+            "pivot table",
+        ),
+        (
+            "Row Labels,users,clicks | t1,30,3 | A,10,1 | B,20,2 | t2,70,9 | A,30,4 | B,40,5"
+            " | Grand Total,100,12",
+            "pivot table",
+        ),
+        (
+            "ad,device,users,clicks | A,All,100,9 | A,pc,45,4 | A,phone,61,5 | B,All,200,8"
+            " | B,pc,90,3 | B,phone,122,5",
+            "is not their sum",
+        ),
+        (
+            "Reporting starts,Reporting ends,ad,impressions,clicks | 2031-01-01,2031-01-07,A,40,1"
+            " | 2031-01-01,2031-01-14,A,90,3 | 2031-01-01,2031-01-14,B,80,2",
+            "periods overlap",
+        ),
+        ("user_id,ad,converted | 1.7E+15,A,0 | 1.7E+15,B,1 | 1.8E+15,B,0", "lost digits"),
+        ("ad id,users,clicks | 120208123456789000,9,1 | 120208123456795000,9,2", "lost digits"),
+    ],
+)
+def test_rows_that_would_merge_or_count_twice_are_refused(write, text, cause):
+    with pytest.raises(InputError, match=cause):
+        bandits.read_results(write(text))
+
+
+def test_a_day_counts_once_however_two_exports_spell_it(write):
+    header = "date,ad,users,clicks | "
+    write(
+        header + "2031-03-13,red,600,20 | 2031-03-13,blue,1100,25 | 2031-03-14,red,400,10", "a.csv"
+    )
+    last = write(header + "3/14/2031,red,400,10 | 3/14/2031,blue,900,15", "b.csv")
+    assert totals(last.with_name("*.csv"), running_totals=False) == RED_AND_BLUE
+
+
+def test_a_file_downloaded_twice_counts_once(write):
+    for name in ("ads.csv", "ads (1).csv", "ads - Copy.csv"):
+        last = write("ad,users,clicks | red,1000,30 | blue,2000,40", name)
+    assert totals(last.with_name("*.csv")) == RED_AND_BLUE
+
+
+def test_a_log_loses_its_total_and_has_one_spelling_of_each_offer(write):
+    log = bandits.read_log(write("offer,reward,propensity | B,1,.5 | b,1,.5 | C,0,.5 | Total,2,"))
+    assert log["offer"].tolist() == ["B", "B", "C"] and log["reward"].sum() == 2

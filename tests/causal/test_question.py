@@ -188,3 +188,11 @@ def test_files_that_number_their_own_rows_lose_nobody(tmp_path):
     people.assign(order=random.integers(2, size=200)).rename_axis("id").to_csv(tmp_path / "x.csv")
     with pytest.raises(InputError, match="share ids in 'id'"):
         ask()
+
+
+@pytest.mark.parametrize("mark", ["NA", ".", "\\N"])
+def test_a_mark_for_missing_is_no_level_and_an_accountants_dash_is_zero(mark):
+    group = ["Control", "Email"] * 30 + [mark] * 12
+    spend = [" $-  ", "$3.00", "$2.00", "$7.00"] * 18
+    found = causal.answer(pd.DataFrame({"a": group, "y": spend}), "a -> y", "a", "y").estimates
+    assert set(found["level"]) == {"Email"} and np.allclose(found["effect"], 4)

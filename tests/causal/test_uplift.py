@@ -201,3 +201,12 @@ def test_customers_whom_two_files_hold_count_once(tmp_path):
     trial = causal.read_trial(tmp_path / "*.csv", covariates=["age"])
     assert list(trial.y) == list(customers["ordered"])
     assert trial.ids["customer_id"].nunique() == 4000
+
+
+@pytest.mark.parametrize(
+    "ids, cause", [(["a@x.org", "A@x.org"], "repeat an id"), (["1.7E+15", "12"], "lost digits")]
+)
+def test_a_list_with_damaged_ids_is_refused(ids, cause):
+    customers = pd.DataFrame({"customer_id": ids, "age": [30, 40]})
+    with pytest.raises(InputError, match=cause):
+        causal.read_trial(SHOP.data, covariates=["age"], customers=customers)

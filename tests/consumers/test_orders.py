@@ -168,6 +168,8 @@ def buyers(text):
     ("column", "kept", "void"),
     [
         ("status", "Refund denied", "abandoned"),
+        ("Estado", "Completado", "Cancelado"),
+        ("post_status", "wc-completed", "wc-cancelled"),
         ("status", "Cancellation requested", "Cancelled"),
         ("is_refund", "0", "1"),
         ("refunded", "N", "Y"),
@@ -220,3 +222,13 @@ def test_refunds_after_the_last_order_are_mentioned():
     orders = consumers.read_orders(pd.read_csv(io.StringIO(text)))
     assert list(orders["amount"]) == [9]
     assert "Refunds after the last order (1 of them) are not counted." in orders.attrs["notes"]
+
+
+def test_an_overlapping_export_that_lost_its_seconds_counts_once(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "email,date,total\na@x.org,2024-03-13 09:00:17,5\nb@x.org,2024-03-14 16:30:41,7\n"
+    )
+    (tmp_path / "b.csv").write_text(
+        "email,date,total\nb@x.org,3/14/2024 16:30,7\nb@x.org,3/15/2024 8:00,9\n"
+    )
+    assert consumers.read_orders(tmp_path / "*.csv")["amount"].tolist() == [5, 7, 9]

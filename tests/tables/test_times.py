@@ -45,6 +45,8 @@ def test_microseconds_are_exact():
         "%d %b %Y %H:%M:%S",
         "%B %d, %Y, %I:%M:%S %p",
         "%Y%m%d%H%M%S",
+        "%d%b%Y %H:%M:%S",
+        "%d%b%Y:%H:%M:%S",
     ],
 )
 def test_a_time_without_an_offset_is_local(spelling):
@@ -57,6 +59,7 @@ def test_a_time_without_an_offset_is_local(spelling):
         INSTANTS.strftime("%Y-%m-%dT%H:%M:%SZ"),
         INSTANTS.strftime("%Y-%m-%d %H:%M:%S UTC"),
         INSTANTS.strftime("%d/%m/%Y %H:%M:%S UTC"),
+        INSTANTS.tz_convert("Asia/Tokyo").strftime("%a %b %d %Y %H:%M:%S GMT%z (Japan Time)"),
         INSTANTS.tz_convert("Europe/Berlin").strftime("%Y-%m-%d %H:%M:%S %z"),
         INSTANTS.tz_convert("Asia/Tokyo"),
         ["2019-10-01T05:30:00+05:30", "2019-10-13 08:04:05-0700", "2019-12-02T09:30Z"],

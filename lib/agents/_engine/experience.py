@@ -59,7 +59,6 @@ def as_experience(world: World, runs: list[Records], copies: int) -> pd.DataFram
             table[name] = column
         origin = table.attrs["world"] = Origin(type(world).__name__)
         origin.world = world
-        table.attrs |= {"discount": world.discount, "simultaneous": bool(world.simultaneous)}
     return table
 
 

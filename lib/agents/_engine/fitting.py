@@ -34,14 +34,20 @@ class Learner:
     balance: bool = True
     clip: bool = True
 
-    def learn(self, experience: pd.DataFrame) -> Policy:
+    def learn(self, experience: pd.DataFrame, world: World | None) -> Policy:
         if not tables.has_amounts(experience):
             return self._fit(experience, *tables.states_and_plans(experience)[:2])
-        world = getattr(experience.attrs.get("world"), "world", None)
-        if experience.attrs.get("simultaneous"):
-            return self._rehearse(experience, world)
-        valued, discount = Valuation(tables.as_decisions(experience), False), _discount(experience)
-        if valued.is_sure or world is None:
+        world = world or getattr(experience.attrs.get("world"), "world", None)
+        if world is None:
+            raise InputError(
+                "Learning amounts takes trial runs, and this table has lost its world, as a saved "
+                "one does. Name it: train(experience, world=world)."
+            )
+        discount = world.discount**world.look_ahead  # per decision
+        if world.simultaneous:
+            return self._rehearse(experience, world, discount)
+        valued = Valuation(tables.as_decisions(experience), False)
+        if valued.is_sure:
             return self._learn_amounts(experience, valued, discount)
         # Errors in lumped or rare states add up far ahead, so foresight must earn its keep.
         discounts = dict.fromkeys([discount, discount**8, 0.0])
@@ -59,16 +65,12 @@ class Learner:
         runner_up, best = np.sort(policy.rate_plans(sample))[:, -2:].T
         return replace(policy, tie_unit=float(np.median(best - runner_up)))
 
-    def _rehearse(self, experience: pd.DataFrame, world: World | None) -> Policy:
+    def _rehearse(self, experience: pd.DataFrame, world: World, discount: float) -> Policy:
         """Shift the odds of each plan towards what paid, play together, and shift them again.
 
         If all took the plan that paid best, it would often stop paying. So this is mirror descent,
         with a stride that grows while shifts pay off and shrinks when one went too far.
         """
-        if world is None:
-            raise InputError(
-                "Agents who move at once rehearse in their world. Call explore() anew."
-            )
         quick = replace(self, updates=max(1, self.updates // 5))
         policies: list[Policy] = []
         stride, seeds = 1.0, np.random.default_rng(self.seed).integers(2**62, size=REHEARSALS)
@@ -77,7 +79,7 @@ class Learner:
                 players = Simulator(world, policies[-1], rows_per_decision=1, curiosity=0.02)
                 experience = tables.gather(players, seed, None, DECISIONS_PER_REHEARSAL)
             rows = tables.as_decisions(experience)
-            advantages = Valuation(rows, True).advantages(_discount(experience))
+            advantages = Valuation(rows, True).advantages(discount)
             advantages /= advantages.std() or 1
             log_odds = np.zeros(len(advantages))
             if policies:
@@ -177,11 +179,6 @@ def _fit_estimator(
     size = int(np.clip(4 * len(inputs), 20_000, MOST_DRAWS))
     drawn = np.random.default_rng(seed).choice(len(inputs), size, p=weights / weights.sum())
     return model.fit(inputs[drawn], targets[drawn])
-
-
-def _discount(experience: pd.DataFrame) -> float:
-    """Per decision, which may last several steps."""
-    return experience.attrs.get("discount", World.discount) ** len(tables.layout(experience)[1])
 
 
 def _merged(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

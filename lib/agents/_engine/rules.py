@@ -106,19 +106,24 @@ def _refuse_names_for_actions(act: Any) -> None:
             raise _at(code.co_filename, line, "act()", problem)
 
 
-def require_room_for_fractions(world: World, board: Any, agents: np.ndarray) -> None:
-    """Try each action in Python, since a column of whole numbers would drop a fraction unseen."""
+def try_actions(world: World, board: Any, agents: np.ndarray) -> None:
+    """Try each action in Python, to catch two slips that compiled code lets pass."""
     act, table = _bind(_rules(world)["act"], "plain", lambda f, _: f, {}), agents[:5]
     names = table.dtype.names or ()
     whole = [name for name in names if table[name].dtype.kind in "iu"]
-    for values, action in product(table if whole else [], range(len(world.actions))):
-        me = SimpleNamespace(**dict(zip(names, values, strict=True)))
+    only_returns = True
+    for values, action in product(table, range(len(world.actions))):
+        fields = dict(zip(names, values, strict=True))
+        me, returned = SimpleNamespace(**fields), None
         with suppress(Exception):  # the loop explains any other slip
-            act(board, me, action)
+            returned = act(board, me, action)
+        only_returns &= returned is not None and vars(me) == fields
         for name in whole:
             if isinstance(value := getattr(me, name), float | np.floating) and value % 1 > 0:
                 problem = f"It sets {name} to {value:g}, but start() made that column whole."
                 raise at_definition(act, f"{problem} Start it with floats, or round with int().")
+    if only_returns:
+        raise at_definition(act, "What it returns is not used. Set a field of me instead.")
 
 
 def _bind(function: Any, suffix: str, wrap: Any, options: Any, callers: tuple = ()) -> Any:

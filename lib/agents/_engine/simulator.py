@@ -80,7 +80,7 @@ class Simulator:
             problem = "It gives another world each time for the same seed. Draw chance from rng."
             raise rules.at_definition(world.start, problem)
         with _seeded(0), np.errstate(all="ignore"):
-            rules.require_room_for_fractions(world, _read_only(first[0]), first[1])
+            rules.try_actions(world, _read_only(first[0]), first[1])
 
     def play(
         self, steps: int, seeds: list[int], paths: bool = False, record: Mapping | None = None

@@ -8,6 +8,7 @@ import pandas as pd
 
 from lib.causal._engine.regressions import standardised
 from lib.errors import InputError, suggest
+from lib.tables.values import MISSING
 
 MAX_ROWS = 5_000_000
 MAX_LEVELS = 12
@@ -57,8 +58,8 @@ def levels(column: pd.Series, reference: object = None, *, guess: bool = True) -
 
 def without_unassigned(column: pd.Series, reference: object = None) -> pd.Series:
     """Blank a `column`'s "NA" where another level is the `reference` or reads as untreated."""
-    names = list(column.dropna().unique())
-    blanks = [name for name in names if _words(name) in ("na", "n a", "nan", "null")]
+    names = [name for name in column.dropna().unique() if isinstance(name, str)]
+    blanks = [name for name in names if name.casefold() in (*MISSING, "na", ".")]
     others = [name for name in names if name not in blanks]
     has_control = (
         _negatives(others) if reference is None else _words(str(reference)) in map(_words, others)

@@ -13,14 +13,14 @@ def _names(listed: str, prefixes: tuple[str, ...] = ("",)) -> list[str]:
 
 
 def _counts(listed: str) -> list[str]:
-    return _names(
-        listed, ("unique ", "", "total ", "number of ", "# of ", "num ", "n ", "cumulative ")
-    )
+    prefixes = "unique ", "", "total ", "number of ", "# of ", "sum of ", "num ", "n "
+    return _names(listed, (*prefixes, "cumulative "))
 
 
 # Each list is ranked: of several names in one file, the first wins.
 GROUPS = _names(
-    "ad set name, ad set, ad group name, ad group, campaign name, campaign, campaign id"
+    """ad set name, ad set, ad group name, ad group, campaign name, campaign, campaign id,
+    kampagne, kampagnenname, campagne, campaña, campagna, campanha"""
 )
 OFFERS = [
     *_names("""offer, offer name, variant name, variation name, variant, variation, arm, test group,
@@ -28,9 +28,10 @@ OFFERS = [
         creative name, creative, variation key, variant key, variant id, variation id, offer id,
         headline, ad id, creative id, item, item id, group, version, treatment, condition, bucket,
         cell, combination, campaign message name, message name, title, email name,
-        variante, anzeige, anzeigenname, annonce, anuncio, annuncio, advertentie"""),
+        variante, anzeige, anzeigenname, name der anzeige, annonce, nom de la publicité, anuncio,
+        nombre del anuncio, annuncio, advertentie"""),
     *GROUPS,
-    *_names("subject line, subject, name"),
+    *_names("subject line, subject, name, row labels"),
 ]
 TESTS = _names("""test, test name, experiment name, experiment, test id, experiment id,
     experiment key, clickability test id""")
@@ -63,7 +64,7 @@ REVENUES = [
     *_names("""revenue, conv. value, conversion value, purchases conversion value,
         website purchases conversion value, purchase value, purchase revenue, placed order value,
         order value, order amount, sales amount, sales, gmv, umsatz, conv.-wert,
-        ingresos""", ("", "total ", "cumulative ")),
+        ingresos""", ("", "total ", "sum of ", "cumulative ")),
     *PER_IMPRESSION,
     *PER_CLICK,
 ]  # fmt: skip
@@ -72,6 +73,7 @@ DAYS = _names(
 )
 CLOCKS = _names("datetime, timestamp, event timestamp, time")
 TIMES = [*DAYS, *CLOCKS, *_names("reporting starts, date start, week, period, month, hour")]
+ENDS = _names("reporting ends, date stop")
 VISITORS = _names(
     "user id, visitor id, user pseudo id, customer id, anonymous id, uid, visitor, user"
 )
@@ -87,7 +89,8 @@ _USUAL = {
     "revenue": Column("number", prefer=REVENUES, parameter="revenue_column"),
     "test": Column("id", prefer=[*TESTS, *GROUPS], parameter="test_column"),
     "time": Column("text", prefer=TIMES, parameter="time_column"),
-    "visitor": Column("text", prefer=VISITORS),
+    "end": Column("text", prefer=ENDS),
+    "visitor": Column("id", prefer=VISITORS),
     "segment": Column("text", prefer=SEGMENTS, required=False, lenient=True),
     "metric": Column("text", prefer=METRICS),
 }

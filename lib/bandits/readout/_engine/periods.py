@@ -39,6 +39,21 @@ def day_numbers(written: pd.Series) -> tuple[np.ndarray, str]:
     return 1.0 + pd.factorize(pd.factorize(without_clock)[0][codes])[0], "labels"
 
 
+def require_no_overlap(rows: pd.DataFrame, end_column: str) -> None:
+    """Refuse `rows` of one offer whose spans, from `time` to `end`, overlap in part."""
+    spans = rows.filter(["test", "offer", "time", "end"]).dropna()
+    days, kind = day_numbers(pd.concat([spans["time"], spans["end"]]).astype("category"))
+    spans["time"], spans["end"] = np.split(days, 2)
+    spans = spans.drop_duplicates().sort_values(["time", "end"])
+    before = spans.groupby(list(spans.columns[:-2]))["end"].shift()
+    if kind == "dates" and (spans["time"] <= before).any():
+        raise InputError(
+            "The reporting periods overlap, so some days would count twice. Keep only the longest "
+            f"export or, if all start on the same day, set time_column to {end_column!r} and "
+            "running_totals to True."
+        )
+
+
 def file_numbers(files: pd.Series) -> np.ndarray:
     """Number the rows' `files` from 1, with day2 before day10."""
     names = files.cat.categories
@@ -70,8 +85,8 @@ def are_running_totals(results: pd.DataFrame) -> bool:
     if steady and (early >= late**2).mean() > 0.5:
         return True
     raise InputError(
-        "The counts rise from row to row, so they could be running totals or each day's own. "
-        "Set running_totals to True or False."
+        "The counts only rise, or only fall, from row to row, so they could be running totals or "
+        "each day's own. Set running_totals to True or False."
     )
 
 

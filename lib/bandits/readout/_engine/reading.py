@@ -12,7 +12,9 @@ from lib.bandits.readout._engine.names import is_among
 from lib.bandits.world import MAX_EPISODES, MAX_OFFERS
 from lib.errors import InputError, require_between
 from lib.tables import ColumnName, Source, column_names, describe_set_aside, read_table
-from lib.tables.values import fold, numbers
+from lib.tables.reading import TOTALS, keep_rows
+from lib.tables.totals import PIVOT_ADVICE
+from lib.tables.values import emails_in_lower_case, fold, numbers
 
 MAX_ROWS = 20_000_000
 MAX_TESTS = 50_000
@@ -58,11 +60,14 @@ def read_results(
         source, columns, max_rows=MAX_ROWS, identified_by=("time", "visitor"), origins=True
     )
     taken, notes = dict(rows.attrs["columns"]), [describe_set_aside(rows)]
-    rows.attrs = {}
-    rows = _tidy_amounts(rows, taken, notes)
+    has_subtotals, rows.attrs = rows.attrs["set_aside"][TOTALS] > 1, {}
+    rows = _tidy_amounts(_without_notes(rows, notes), taken, notes)
+    _fill_down(rows, has_subtotals)
     if test is None and is_among(taken.get("test"), names.GROUPS) and not _hold_rivals(rows):
         rows = rows.drop(columns="test")
     _require_names(rows, taken)
+    if {"time", "end"} <= set(rows):
+        periods.require_no_overlap(rows, taken["end"])
     if "segment" in rows:
         rows["segment"] = rows["segment"].astype("str").fillna("")
     per_visitor = _is_per_visitor(rows, impressions is not None)
@@ -79,7 +84,7 @@ def read_results(
     if kind == "" and "time" in rows and not per_visitor and rows["time"].nunique() > 1:
         notes.append("Each offer has one date, so a better day would pass for a better offer.")
     results = _checked(results, notes)
-    used = {"time": "day" in results and kind != "files", "visitor": per_visitor, "metric": False}
+    used = {"time": "day" in results and kind != "files", "visitor": per_visitor}
     kept = {key: name for key, name in taken.items() if used.get(key, key in results)}
     if "test" not in results:
         results.insert(0, "test", "all")
@@ -92,6 +97,32 @@ def add_up(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     keys = [key for key in keys if key in rows]
     sums = rows.groupby(keys, sort=False)[[name for name in AMOUNTS if name in rows]].sum()
     return sums.reset_index().astype({key: str for key in keys if key != "day"})
+
+
+def _without_notes(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """A name with no count beside it, such as a footer, must not get traffic as a new offer."""
+    if not {"impressions", "clicks"} <= set(rows):
+        return rows
+    is_blank = rows["clicks"].isna() & (rows["impressions"] == 0)
+    is_note = is_blank.groupby(rows["offer"], dropna=False).transform("all") & rows["offer"].notna()
+    if is_note.all() or not is_note.any():
+        return rows
+    listed = ", ".join(f"“{name:.40}”" for name in rows["offer"][is_note].unique()[:5])
+    notes.append(f"Left out for having no counts: {listed}. For a new offer, write 0 in both.")
+    return keep_rows(rows, ~is_note.to_numpy())
+
+
+def _fill_down(rows: pd.DataFrame, has_subtotals: bool) -> None:
+    """Pivot tables name a group on its first row alone. Then no two rows have the same names."""
+    names = rows.filter(["test", "time", "offer", "segment"])
+    named = names.dropna(axis=1, how="all")
+    if has_subtotals and named.shape != names.shape and named.duplicated().any():
+        raise InputError(PIVOT_ADVICE)  # the names stood on the rows of subtotals
+    filled = named.groupby(rows["source_file"]).ffill()
+    has_inner_level = named.notna().all().any() and filled.notna().all(axis=None)
+    if has_inner_level and "impressions" in rows and not filled.duplicated().any():
+        outer = filled.columns.drop("segment", errors="ignore")
+        rows[outer] = filled[outer]
 
 
 def _tidy_amounts(rows: pd.DataFrame, taken: dict[str, str], notes: list[str]) -> pd.DataFrame:
@@ -225,8 +256,8 @@ def _visitors(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     notes.append("Each row is a visitor.")
     rows = rows[rows["impressions"] > 0] if "impressions" in rows else rows
     if "visitor" in rows:
-        own = np.where(rows["visitor"].isna(), -1 - np.arange(len(rows)), rows["visitor"].cat.codes)
-        rows = rows.assign(visitor=own)
+        codes = emails_in_lower_case(rows["visitor"].array).codes
+        rows = rows.assign(visitor=np.where(codes < 0, -1 - np.arange(len(rows)), codes))
         keys = [key for key in ("test", "offer", "visitor") if key in rows]
         if repeats := rows.duplicated(keys).sum():
             merged = {"day": "min", "segment": "first", "clicks": "max", "revenue": "sum"}
@@ -245,7 +276,8 @@ def _latest_export(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Where exports overlap, the later figures hold. Files of separate audiences add up."""
     if "time" not in rows or rows["source_file"].nunique() == 1:
         return rows
-    keys = [rows[key] for key in ("test", "time", "segment", "offer") if key in rows]
+    moment = pd.Series(periods.day_numbers(rows["time"])[0], rows.index)  # however it is spelt
+    keys = [moment, *(rows[key] for key in ("test", "segment", "offer") if key in rows)]
     file = pd.Series(periods.file_numbers(rows["source_file"]), rows.index)
     day = rows.get("day", file * 0)
     last_day = day.groupby(file).transform("max")

@@ -31,7 +31,7 @@ _BROWSING = _words("""
 # Patterns for the whole of a cell, in lower case.
 VOID_STATUS = (
     "(.*[ _-])?(cancel|void|refunded|returned|reversed|fail|declined|denied|rejected|abandoned"
-    "|expired|charge ?back|trash|(checkout-)?draft|unavailable|storn|erstattet|zurückerstattet"
+    "|expired|charge ?back|trash|(checkout-)?draft|unavailable|storn|(zu)?(rück)?erstattet"
     "|abgebrochen|fehlgeschlagen|annul|anula|rembours|reembols|rimbors|devuelto|devolvido"
     "|geannuleerd|terugbetaald|отмен|已取消|キャンセル).*"
 )
@@ -134,7 +134,7 @@ _COLUMNS = {
     ),
     "status": _optional(
         "text",
-        "order_status status order_state bestellstatus statut",
+        "order_status status order_state post_status bestellstatus statut estado stato situação",
         holding=_words("paid complete completed shipped delivered cancelled canceled refunded"),
     ),
     "payment_status": _optional("text", "financial_status payment_status zahlungsstatus"),

@@ -30,7 +30,7 @@ from lib.tables import (
 )
 from lib.tables.columns import plain
 from lib.tables.reading import MAX_ROWS, REPEATS, keep_rows, repeats
-from lib.tables.times import DAY
+from lib.tables.times import DAY, MINUTE
 
 ORDER = names.ORDER_NAMES[0]  # the action of every row in a file of orders alone
 POSSIBLE_DAYS = np.array(["1980-01-03", "2090-01-01"], "M8[D]").view(np.int64)
@@ -111,7 +111,7 @@ def read_rows(
         rows["action"] = pd.Categorical.from_codes(np.zeros(len(rows), np.int8), [ORDER])
     if "email" in rows:
         _know_guests_by_email(rows)
-    rows["user"] = _with_emails_in_lower_case(rows["user"].array)
+    rows["user"] = values.emails_in_lower_case(rows["user"].array)
     if "order_id" in rows and not rows["order_id"].array.categories.str.contains(r"\d").any():
         del rows["order_id"], rows.attrs["columns"]["order_id"]  # "Name" is one only in Shopify
     if "order_id" in rows:
@@ -253,14 +253,6 @@ def find_action(events: pd.DataFrame, name: str | None) -> str:
     )
 
 
-def _with_emails_in_lower_case(users: pd.Categorical) -> pd.Categorical:
-    ids = pd.Series(users.categories)
-    is_email = ids.str.contains("@", regex=False)
-    if not is_email.any():
-        return users
-    return values.categories(users.codes, ids.mask(is_email, ids.str.lower()))
-
-
 def _know_guests_by_email(rows: pd.DataFrame) -> None:
     """Shops give a guest's order no customer id, or 0, but keep the e-mail address."""
     users, emails, taken = rows["user"].array, rows.pop("email").array, rows.attrs["columns"]
@@ -299,6 +291,8 @@ def _repeated(rows: pd.DataFrame) -> np.ndarray:
         rows["time"].groupby(file).transform("max").array.asi8 // DAY, kind="stable"
     )
     records = rows[[key for key in keys if in_every_file[key]]].take(newest_last)
+    if (rows["time"].dt.second.fillna(0) == 0).groupby(file).all().any():  # as spreadsheets save
+        records["time"] = records["time"].array.asi8 // MINUTE
     repeated = np.empty(len(rows), bool)
     repeated[newest_last] = repeats(records.reset_index(drop=True), file[newest_last])
     return repeated
