@@ -121,7 +121,7 @@ def trends(
         axes.set(xlabel=_label(x), ylabel=_label(column))
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
         if column in ("good_share", "accuracy"):
-            axes.set_ylim(0, 1.04)
+            axes.set_ylim(0, 1.01)
             axes.yaxis.set_major_formatter(PercentFormatter(1))
         if column == "score" and rule is not None:
             axes.axhline(rule, label="rule", color=COLOURS["rule"], linestyle="--")
@@ -266,7 +266,7 @@ def rating_maps(moves: pd.DataFrame, networks: Sequence[str], title: str) -> Cha
         axes.set(xlim=(-0.5, ratings.columns.max() + 0.5), ylim=(-0.5, ratings.index.max() + 0.5))
         axes.grid(False)
     grid[0].set_ylabel("Agents on the target patch")
-    grid[0].legend(loc="upper left", frameon=True)
+    chart.legend(*axes.get_legend_handles_labels(), loc="outside lower center")
     chart.colorbar(mesh, ax=grid, label="Rating of the move")
     return chart
 

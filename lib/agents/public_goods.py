@@ -149,7 +149,7 @@ _COLUMNS = {
     "group": Column("id", aliases=("groupid",), required=False),
     "subject": Column("id", aliases=("subjectid", "player")),
     "treatment": Column("label", aliases=("p",), required=False),
-    "played_second": Column("count", aliases=("secseq",), required=False),
+    "order_of_play": Column("count", aliases=("secseq", "played_second"), required=False),
     "period": Column("count"),
     "contribution": Column("number"),
     "others_sum": Column("number"),
@@ -170,8 +170,8 @@ def read_contributions(source: Source) -> pd.DataFrame:
     rows = read = read_table(source, _COLUMNS, identified_by=["subject"])
     if "treatment" in rows:
         rows = rows[rows["treatment"].str.casefold() == "n-experiment"]
-    if "played_second" in rows:
-        rows = rows[rows["played_second"] == 0]
+    if "order_of_play" in rows:
+        rows = rows[rows["order_of_play"] == 0]
     if rows["city"].nunique() < 2:
         raise InputError("Two cities or more need rows where p is N-experiment and secseq is 0.")
     most = {"contribution": TOKENS, "others_sum": (GROUP - 1) * TOKENS}

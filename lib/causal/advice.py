@@ -84,12 +84,13 @@ def effects_in_words(trial: Trial, effects: pd.DataFrame) -> list[str]:
     outcome = f"the share with “{trial.outcome}”" if is_share else f"average {trial.outcome}"
     scaled = effects.assign(**(effects[["effect", "low", "high", "rest"]] * scale))
     spec, sentences = "+" + number_format(scaled[scaled["group"] == EVERYONE]), []
+    interval = "joint 95% interval" if len(trial.offers) > 1 else "95% interval"
     for level, rows in scaled.groupby("level", sort=False):
         overall, groups = rows.iloc[0], rows.iloc[1:]
         verb = "changes" if overall["low"] * overall["high"] > 0 else "does not clearly change"
         sentence = (
             f"“{level}” {verb} {outcome}: {overall['effect']:{spec}}{unit} on average "
-            f"(95% interval {overall['low']:{spec}} to {overall['high']:{spec}})."
+            f"({interval} {overall['low']:{spec}} to {overall['high']:{spec}})."
         )
         if groups["differs"].any():
             sentence += " " + _for_whom(groups, np.sign(overall["effect"]), spec)

@@ -74,17 +74,20 @@ class Evaluation:
             names: Readable names of the models.
         """
         value, low, high = self._difference(model, reference, metric)
-        tiny = (low > 0 or high < 0) and self._is_small(value, reference, metric)
-        tie = "differs too little to matter" if tiny else "shows no clear difference"
-        verbs = {"better": "beats", "worse": "loses to", "no clear difference": f"{tie} from"}
         verdict = self.verdict(model, reference, metric)
-        narrow = verdict == "no clear difference" and (low > 0 or high < 0) and not tiny
-        caveat = f", which does not clear {SMALLEST_AUC}" if narrow else ""
+        verb = {"better": "beats", "worse": "loses to"}.get(verdict)
+        caveat = ""
+        if not verb and not (low > 0 or high < 0):
+            verb = "shows no clear difference from"
+        elif not verb and self._is_small(value, reference, metric):
+            verb = "differs too little to matter from"
+        elif not verb:
+            verb = "is ahead of" if value > 0 else "is behind"
+            caveat = f", but perhaps by less than the {SMALLEST_AUC} that matters"
         return (
-            f"{verbs[verdict]} "
-            f"{(names or {}).get(reference, reference)} in "
+            f"{verb} {(names or {}).get(reference, reference)} in "
             f"{METRIC_NAMES.get(metric, metric.replace('_', ' '))} "
-            f"({value:+z.3f}; 95% interval {low:+z.3f} to {high:+z.3f}{caveat})"
+            f"({value:+z.3f}; 95% interval {low:+z.3f} to {high:+z.3f}){caveat}"
         )
 
     def _is_small(self, difference: float, reference: str, metric: str) -> bool:

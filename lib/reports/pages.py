@@ -98,7 +98,7 @@ def _blocks(cells: list[NotebookNode], moved: list[NotebookNode], published: boo
                 _drop_empty_section(blocks)
             blocks.append(_Block(prose=passage))
         elif cell.cell_type == "code":
-            if has_tag(cell, "parameters") or has_tag(cell, "injected-parameters"):
+            if any(has_tag(cell, tag) for tag in ("parameters", "injected-parameters", "check")):
                 continue
             if not blocks[-1].code or blocks[-1].outputs:
                 blocks.append(_Block())

@@ -127,7 +127,9 @@ def describe_set_aside(frame: pd.DataFrame) -> str:
     counts = {reason: n for reason, n in frame.attrs.get("set_aside", {}).items() if n}
     listed = ", ".join(f"{n:,} with {reason}" for reason, n in counts.items())
     total = sum(counts.values())
-    return f"Set aside {total:,} row{'s' * (total > 1)}: {listed}." if total else ""
+    if len(counts) == 1:
+        return f"Set aside {total:,} row{'s' * (total > 1)} with {next(iter(counts))}."
+    return f"Set aside {total:,} rows: {listed}." if total else ""
 
 
 def repeats(frame: pd.DataFrame, file: np.ndarray) -> np.ndarray:

@@ -303,7 +303,11 @@ def test_shrunk_rates_have_the_true_spread_and_honest_intervals():
 @pytest.mark.parametrize(
     ("shown", "clicks", "words"),
     [
-        (20_000, [600, 720], "“B” wins: run it. It gets 20.0% more clicks per impression than “A”"),
+        (
+            20_000,
+            [600, 720],
+            "“B” wins: run it. It has had 20.0% more clicks per impression than “A”",
+        ),
         (20_000, [600, 720], "about 60 more clicks per 10,000 impressions"),
         (20_000, [600, 630], "more impressions would settle it"),
         (10**7, [300_000, 300_100], "within 2% of each other"),

@@ -70,3 +70,8 @@ def test_a_target_that_is_not_there_is_refused(export, options, message):
 
 def test_a_log_to_score_needs_no_orders(export):
     assert len(consumers.load_log(export[export["event"] == "view"], needs_orders=False)) == 3
+
+
+def test_a_log_can_be_given_a_readable_name():
+    events = pd.DataFrame({"user": ["a"], "time": ["2024-03-01"], "action": ["order"]})
+    assert consumers.load_log(events, data_name="our shop").name == "our shop"

@@ -16,7 +16,7 @@ METHODS = {
     "replay": ("replay", "^", -0.26),
     "snips": ("importance weights", "o", 0.0),
     "doubly_robust": ("doubly robust", "D", 0.26),
-    "live": ("run live: 95% of campaigns", "P", 0.0),
+    "live": ("simulated live: 95% of campaigns", "P", 0.0),
 }
 
 
@@ -111,14 +111,14 @@ def scenario_map(scenarios: pd.DataFrame) -> plots.Chart:
     alt = f"A heat map of scenarios by policies. Best overall is {labels(multiple.columns)[0]}."
     chart, axes = plots.figure(title, size=(10, 2.5 + 0.36 * len(multiple)), alt=alt)
     text = multiple.map(lambda value: f"{value:.1f}" if value < 100 else ">99")
-    look = {"cmap": "Greys", "norm": colors.LogNorm(1, 8), "cbar": False, "yticklabels": True}
+    look = {"cmap": "Greys", "norm": colors.LogNorm(1, 200), "cbar": False, "yticklabels": True}
     sns.heatmap(multiple, annot=text, fmt="", annot_kws={"size": 9}, ax=axes, **look)
     for row, column in np.argwhere(table["as_good"][multiple.columns].to_numpy(bool)):
         corner = column + 0.06, row + 0.08
         axes.add_patch(patches.Rectangle(corner, 0.88, 0.84, fill=False, ec=plots.GREEN, lw=2.2))
     places, names = np.arange(multiple.shape[1]) + 0.5, labels(multiple.columns)
     axes.set_xticks(places, names, rotation=35, ha="right", rotation_mode="anchor")
-    axes.set(xlabel="", ylabel="")
+    axes.set(xlabel="", ylabel="", title="Framed: within 5% of the lowest, or not clearly above it")
     axes.grid(visible=False)
     return chart
 

@@ -60,7 +60,9 @@ def describe_verdicts(
             for key, words in zip(DECISIONS, told, strict=True)
             if key in counts
         ]
-        return [f"Of {len(verdicts):,} tests, there is {_listed(parts)}."]
+        n_small = ((verdicts["decision"] == "winner") & (verdicts["lift"] < min_lift)).sum()
+        small = f" Of the winners, {n_small:,} lead by under {_percent(min_lift)}." * bool(n_small)
+        return [f"Of {len(verdicts):,} tests, there is now {_listed(parts)}.{small}"]
     return [
         _opening(row.test, len(verdicts)) + _verdict(row, _own(plan, row.test), min_lift)
         for row in verdicts.itertuples()
@@ -70,7 +72,7 @@ def describe_verdicts(
 def describe_plan(plan: pd.DataFrame, verdicts: pd.DataFrame, policy_name: str) -> list[str]:
     """Tomorrow's split in the `plan`, which `policy_name` made, for tests with these `verdicts`."""
     if len(verdicts) > MOST_TESTS_TOLD:
-        return [f"Tomorrow's split of each test is in tomorrow.csv (policy: {policy_name})."]
+        return [f"The run writes each test's next split to tomorrow.csv (policy: {policy_name})."]
     sentences = []
     for row in verdicts.itertuples():
         own = _own(plan, row.test)
@@ -100,7 +102,7 @@ def describe_trust(
             " Without days, this needs all offers to have run together at a steady split. Once you "
             "change the split, export the results by day."
         )
-    sentences = [safety, _split(results, verdicts)]
+    sentences = [safety]
     if "revenue" in results and "squares" not in results:
         counted, _ = units(results.drop(columns="revenue"))
         source = (
@@ -113,7 +115,7 @@ def describe_trust(
             f"{order_spread:g} times the average order, with an order for each "
             f"{counted[:-1]}. A row per visitor would decide sooner."
         )
-    return list(filter(None, sentences))
+    return sentences
 
 
 def describe_replay(stops: pd.DataFrame, history: pd.DataFrame) -> str:
@@ -127,9 +129,9 @@ def describe_replay(stops: pd.DataFrame, history: pd.DataFrame) -> str:
         "all the data finds a winner."
     )
     return (
-        f"Replayed day by day, {len(stops):,} of {len(days):,} tests reach a verdict. Stopping at "
-        f"the first one saves {saved:,} of {length:,} days ({saved / length:.0%}), and the final "
-        f"data contradict {stops['contradicted'].sum():,} of those verdicts."
+        f"Replayed day by day, {len(stops):,} of {len(days):,} tests reach a verdict on some day. "
+        f"Stopping at the first one saves {saved:,} of {length:,} days ({saved / length:.0%}), and "
+        f"the final data contradict {stops['contradicted'].sum():,} of those verdicts."
         + missed
         * bool(stops["missed"].any())
     )
@@ -167,6 +169,8 @@ def overview(offers: pd.DataFrame, verdicts: pd.DataFrame) -> tuple[pd.DataFrame
         }
         days = "allow for the days, and " * _has_days(offers)
         caption = f"Lifts are over the control. Rates {days}are shrunk towards each other."
+        if days and len(rows) > 2:
+            caption += " Each pair is compared on its own days, so lifts need not subtract."
         rest = "first rows; offers.csv"
     if len(rows) > MOST_ROWS_SHOWN:
         caption += f" These are the {MOST_ROWS_SHOWN} {rest} has all {len(rows):,}."
@@ -236,7 +240,7 @@ def _lead(row: Any, plan: pd.DataFrame, outcome: str, unit: str) -> str:
     more = "more" if row.lift >= 0 else "less" if outcome == "revenue" else "fewer"
     amount = f"{_rounded(gain)} {more} {'in ' * (outcome == 'revenue')}{outcome}"
     return (
-        f"gets {abs(row.lift):.1%} {more} {outcome} per {unit} than {rival} "
+        f"has had {abs(row.lift):.1%} {more} {outcome} per {unit} than {rival} "
         f"(95% interval {reach}): about {amount} per 10,000 {unit}s."
     )
 
@@ -245,7 +249,7 @@ def _wait(row: Any, plan: pd.DataFrame, unit: str) -> str:
     if pd.isna(row.more_impressions):
         return ""
     more = _rounded(row.more_impressions)
-    wait = f" If the gap and the split stay, about {more} more {unit}s would settle it"
+    wait = f" At this gap and the split so far, about {more} more {unit}s would settle it"
     time = plan.attrs.get("columns", {}).get("time", "day")
     if pd.isna(row.days) or not names.is_among(time, names.DAYS + names.CLOCKS):
         return f"{wait}."
@@ -253,7 +257,8 @@ def _wait(row: Any, plan: pd.DataFrame, unit: str) -> str:
     return f"{wait} ({_rounded(days)} day{'s' * (days > 1)} at the pace so far)."
 
 
-def _split(results: pd.DataFrame, verdicts: pd.DataFrame) -> str:
+def describe_split(results: pd.DataFrame, verdicts: pd.DataFrame) -> str:
+    """Whether `results` are split as planned or, if the `verdicts` had no plan, evenly."""
     if verdicts["split_p"].notna().any():
         is_fine = not (verdicts["decision"] == "check_split").any()
         return "The traffic is split as planned." * is_fine

@@ -10,7 +10,7 @@ from lib.consumers.data import journey, shop
 from lib.consumers.data._engine import names, purchases, reading
 from lib.consumers.data._engine.reading import find_action
 from lib.consumers.data.log import Log
-from lib.errors import InputError, suggest
+from lib.errors import InputError, require_whole, suggest
 from lib.tables import ColumnName
 from lib.tables.reading import keep_rows
 from lib.tables.times import DAY
@@ -32,6 +32,7 @@ def load_log(
     time_format: str | None = None,
     first_day: str | None = None,
     last_day: str | None = None,
+    data_name: str | None = None,
     n_consumers: int = 3000,
     seed: int = 0,
     needs_orders: bool = True,
@@ -51,6 +52,7 @@ def load_log(
         time_format: How times are written, where the data does not show it.
         first_day: The first date to keep, such as "2024-03-01".
         last_day: The last date to keep.
+        data_name: What sentences and figures call a file's log. By default, the file's name.
         n_consumers: The size of the simulated shop.
         seed: Draws the simulated shop.
         needs_orders: False for a log that is only to be scored, which may have no orders.
@@ -58,6 +60,7 @@ def load_log(
     Returns:
         The log, with `notes` on what was read, set aside and found absent.
     """
+    require_whole("seed", seed, 0, 2**32 - 1)
     named, items = _as_list(attributes), [str(item) for item in _as_list(order_items)]
     source, name = events if isinstance(events, str) else None, reading.name_of(events)
     contacts: tuple[str, ...] = ()
@@ -79,6 +82,7 @@ def load_log(
         columns = names.columns_of(**given) | reading.attribute_columns(named)
         table = reading.read_rows(events, columns, timezone, time_format, first_day, last_day)
         table, notes = reading.without_returns(table, order_action), []
+        name = data_name or name
     order = find_action(table, order_action) if needs_orders else _any_order(table, order_action)
     missing = [] if order in table["action"].cat.categories else [order]
     if items:

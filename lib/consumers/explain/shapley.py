@@ -38,7 +38,7 @@ class Attribution:
         return table.sort_values("contribution", key=abs, ascending=False).reset_index()
 
     def by_session(self) -> pd.DataFrame:
-        """Each session's contribution, which is the sum over its events, and its main action."""
+        """Each session's contribution, summed over its events, and the action that led it there."""
         keys = ["example", "session"]
         sessions = self.events.groupby(keys).agg(
             days_before=("days_before", "max"),
@@ -46,7 +46,8 @@ class Attribution:
             contribution=("contribution", "sum"),
         )
         parts = self.events.groupby([*keys, "action"], as_index=False)["contribution"].sum()
-        main = parts.sort_values("contribution", key=abs).groupby(keys)["action"].last()
+        parts["contribution"] *= np.sign(parts.groupby(keys)["contribution"].transform("sum"))
+        main = parts.sort_values("contribution").groupby(keys)["action"].last()
         return sessions.assign(main_action=main).reset_index()
 
 

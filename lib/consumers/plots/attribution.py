@@ -65,9 +65,9 @@ def event_contributions(events: pd.DataFrame, baseline: float, title: str) -> Ch
             bands, (0, 1), transform=axes.get_xaxis_transform(), color="#F1F1F1", zorder=0
         )
         axes.grid(False, axis="x")
-    ticks = [starts[0]]
-    for start in starts:
-        ticks += [start] * int(start - ticks[-1] >= len(x) / MOST_TICKS)
+    ticks = [starts[-1]]
+    for start in starts[::-1]:
+        ticks += [start] * int(ticks[-1] - start >= len(x) / MOST_TICKS)
     dots.set_xticks(ticks, [f"{days:,.1f}" for days in events["days_before"].iloc[ticks]])
     chart.legend(loc="outside lower center", ncols=4)
     return chart

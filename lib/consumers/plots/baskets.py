@@ -42,7 +42,7 @@ def basket(series: pd.DataFrame, items: pd.DataFrame, title: str) -> Chart:
     )
     rows, columns = np.nonzero(series.to_numpy())
     past.plot(series.columns[columns], rows, "s", color="#333333", markersize=5)
-    past.set(xlabel="Periods before the forecast", xlim=(series.columns[0] - 1, 0))
+    past.set(xlabel="Periods before the forecast", xlim=(series.columns[0] - 1, -0.2))
     past.set(title="Bought", ylim=(len(items) - 0.4, -0.6))
     past.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     names = items.get("item_name", items.get("category", pd.Series("", items.index)))

@@ -101,7 +101,8 @@ def calibration(
     for axes, (model, label) in zip(panels, labels.items(), strict=True):
         axes.plot([0, top], [0, top], **plots.BASELINE)
         own = table[table["model"] == model]
-        sns.lineplot(own, x="predicted", y="observed", marker="o", color=colours[model], ax=axes)
+        look = {"marker": "o", "markeredgewidth": 0, "markersize": 4.5, "color": colours[model]}
+        sns.lineplot(own, x="predicted", y="observed", ax=axes, **look)
         axes.set_title(textwrap.fill(label, 76 // columns), fontsize=9.5)
         axes.set(xlim=(0, top), ylim=(0, top), xlabel="", ylabel="")
         axes.tick_params(labelsize=8.5)
