@@ -124,7 +124,7 @@ def read_trial(
     if (sizes := level.value_counts()).min() < FEWEST_ROWS:
         raise InputError(
             f"{treatment!r} is {sizes.idxmin()!r} in only {sizes.min()} rows, and each level "
-            f"needs {FEWEST_ROWS}. Correct its spelling, or merge it with another level."
+            f"needs {FEWEST_ROWS}. If it is a misspelling, correct it."
         )
     randomness.require_blanks_by_chance(assigned[outcome], assigned[treatment])
     kinds = {name: _kind(rows[name]) for name in known if rows[name].nunique(dropna=False) > 1}

@@ -34,7 +34,14 @@ def test_absent_days_are_found_and_sundays_are_not(seed, dates_only):
     others = np.setdiff1d(range(1, 68), sundays)
     lost = sorted(np.random.default_rng(seed).choice(others, 12, replace=False))
     times = without(arrivals(40, seed=seed, hours=(9, 18)), [*sundays, *lost])
-    assert days_of(find_absent(times.normalize() if dates_only else times)) == lost
+    inside = [day for day in sundays if {day - 1, day + 1} <= set(lost)]
+    assert days_of(find_absent(times.normalize() if dates_only else times)) == sorted(lost + inside)
+
+
+def test_a_long_hole_is_one_span_with_its_weekends():
+    weekends = [day for day in range(140) if day % 7 > 4]
+    times = without(arrivals(40, 140, hours=(9, 18)), [*weekends, *range(86, 115)])
+    assert days_of(find_absent(times)) == list(range(86, 115))
 
 
 @pytest.mark.parametrize("per_day", [0.3, 2, 5, 500])

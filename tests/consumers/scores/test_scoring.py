@@ -154,3 +154,19 @@ def test_a_log_to_be_scored_finds_its_orders_under_another_usual_name_or_says_it
     other = consumers.load_log(renamed, order_action="subscribe", needs_orders=False)
     assert other.order == "subscribe"
     assert "No event is 'subscribe'" in " ".join(other.notes)
+
+
+def test_reasons_count_calendar_days_across_a_hole():
+    rng = np.random.default_rng(0)
+    users = rng.choice(1500, 6000, p=rng.dirichlet(np.full(1500, 0.6)))
+    orders = pd.DataFrame({"user": users.astype(str), "day": rng.integers(120, size=6000)})
+    orders = orders[~orders["day"].between(80, 104)]
+    orders["time"] = pd.Timestamp("2024-01-01 12:00") + pd.to_timedelta(orders["day"], "D")
+    log = consumers.load_log(orders[["user", "time"]])
+    listed = scores.fit("scorecard", scores.snapshots(log, 7)).score(log).set_index("user")
+    told = (
+        listed.filter(like="reason_").astype("str").stack().str.extract(r"^last order (\d+) days")
+    )
+    told = told[0].dropna().droplevel(1).astype(int)
+    truth = 119 - orders.groupby("user")["day"].max()[told.index]
+    assert (truth > 40).sum() > 20 and (told - truth).abs().max() <= 1

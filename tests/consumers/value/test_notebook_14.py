@@ -100,8 +100,10 @@ def test_a_peak_season_is_named_and_costs_nothing_against_pareto_nbd(run, shop, 
     busy = (rows["time"].dt.month >= 11) | (np.random.default_rng(0).random(len(rows)) < 0.35)
     result = run(rows[busy])
     for n, period in enumerate(result.periods[:-1]):
-        misses = (period.actual["orders"] - result.counts[m][n] for m in ("forecast", "pareto_nbd"))
-        ours, standard = map(result.rms, misses)
+        ours, standard = (
+            result.rms(period.actual["orders"] - result.forecasts[model][n]["orders"])
+            for model in ("forecast", "pareto_nbd")
+        )
         assert ours <= 1.02 * standard
     assert result.season > 0.5 and "A year ago" in capsys.readouterr().out
     coming = result.totals.iloc[-1]
@@ -126,3 +128,20 @@ def test_a_month_of_orders_without_amounts_gives_orders_alone(run, shop, capsys)
     assert np.isfinite(result.listed[["p_order", "orders"]]).all(axis=None)
     assert not any(result.weights)
     assert "too short to test that horizon" in capsys.readouterr().out
+
+
+def test_subscribers_are_near_certain_and_quiet_is_counted_in_calendar_days(run):
+    rng = np.random.default_rng(0)
+    starts, lives = rng.integers(0, 300, 1500), rng.exponential(700, 1500)
+    bills = pd.DataFrame(
+        (f"c{user}", day)
+        for user, (start, life) in enumerate(zip(starts, lives, strict=True))
+        for day in range(start, min(start + 1 + int(life), 430), 30)
+    ).set_axis(["user", "day"], axis=1)
+    bills["time"] = pd.Timestamp("2023-01-02") + pd.to_timedelta(bills["day"], "D")
+    known = bills[(bills["day"] < 400) & ~bills["day"].between(200, 219)]
+    listed = run(known[["user", "time"]], "listed", horizon_days=30).listed
+    buyers = bills["user"][bills["day"] >= 400].nunique()
+    assert listed["p_order"].sum() == pytest.approx(buyers, rel=0.1)
+    quiet = 399 - known.groupby("user")["day"].max()
+    assert (listed["days_quiet"] == quiet[listed.index]).all()

@@ -78,6 +78,9 @@ def find_absent(times: Times, users: ArrayLike | None = None) -> np.ndarray:
     # In a quieter shop it takes several days in a row to tell.
     in_a_row = pd.Series(missed * ~is_open).groupby(is_open.cumsum()).transform("sum").to_numpy()
     is_lost = (missed >= BUSY) | ((missed >= BUSY / 3) & (in_a_row >= 3 * BUSY))
+    # A closing day between two absent days goes with them, or a long hole would leave only those.
+    around = pd.Series(is_lost, dtype=float).mask(closed & ~is_open)
+    is_lost = (around.ffill() * around.bfill() == 1).to_numpy()
     absent = silent & is_lost[:, None]
     edges = pd.DatetimeIndex(
         (_runs(absent.ravel()).ravel() * HOUR + first_day * DAY).view("M8[us]")

@@ -23,6 +23,7 @@ class ClosedLog(Log):
     """A log without its absent days."""
 
     seams: tuple[tuple[int, float], ...] = ()  # when, and the share of buyers lost there
+    cut: tuple[int, ...] = ()  # how much time each seam took out
     hidden_buyers: float = 0.0  # as a share of those whom the shorter history still shows
 
 
@@ -44,12 +45,22 @@ def close_holes(log: Log, score_days: float) -> Log:
     losses = mean_loss * (end - busy_from) / (score_days * DAY) * (ends - starts) / still_to_come[0]
     seams = tuple(zip(moved(starts).tolist(), losses.tolist(), strict=True))
     times = {"time": moved(log.time), "end": end, "busy_from": busy_from, "absent": log.absent[:0]}
-    return ClosedLog(**vars(log) | times, seams=seams, hidden_buyers=hidden)
+    cut = tuple((ends - starts).tolist())
+    return ClosedLog(**vars(log) | times, seams=seams, cut=cut, hidden_buyers=hidden)
 
 
 def hidden_buyers(log: Log) -> float:
     """The buyers whose earlier visits all fell on absent days, per buyer that the `log` shows."""
     return log.hidden_buyers if isinstance(log, ClosedLog) else 0.0
+
+
+def calendar_days(log: Log, days_ago: np.ndarray) -> np.ndarray:
+    """These `days_ago` before the end of the `log`, with its absent days counted again."""
+    if not isinstance(log, ClosedLog):
+        return days_ago
+    seams_ago = np.array([(log.end - seam) / DAY for seam, _ in reversed(log.seams)])
+    crossed = seams_ago.searchsorted(days_ago - 1e-3)  # an event on a seam came after the hole
+    return days_ago + np.append(0, np.cumsum(log.cut[::-1]) / DAY)[crossed]
 
 
 def shown_share(examples: Examples) -> np.ndarray:

@@ -17,6 +17,7 @@ from scipy.special import expit
 from lib import parallel
 from lib.consumers.data.examples import Examples
 from lib.consumers.models import Predictor, Vocabulary
+from lib.consumers.scores._engine.absent_days import calendar_days
 from lib.consumers.scores.scorecard import (
     ANY,
     ORDER,
@@ -68,7 +69,7 @@ def reasons(model: Predictor, now: Examples, log_odds: np.ndarray) -> pd.DataFra
     routine = crowd.visits.sum(axis=1) >= ROUTINE_SHARE * crowd.visits[ANY].sum()
     routine[ORDER] = np.all(crowd.visits[ORDER] >= crowd.visits[ANY])  # a log of orders alone
     usual_pause = _middle(crowd.since[ANY])
-    topics_of = partial(_topics, points, vocabulary, routine, usual_pause, now.horizon_days)
+    topics_of = partial(_topics, points, vocabulary, routine, usual_pause, now)
     topics = topics_of(crowd)
     typical = np.array([topic.typical(topic.points) for topic in topics])
     spread = np.array([np.std(topic.points) for topic in topics]) + SMALLEST
@@ -124,7 +125,7 @@ def _topics(
     vocabulary: Vocabulary,
     routine: np.ndarray,
     usual_pause: float,
-    period_days: float,
+    now: Examples,
     past: Profile,
 ) -> list[Topic]:
     by_action, context_points = _points_by_action(points, past)
@@ -132,8 +133,10 @@ def _topics(
     since = np.maximum(past.since + (usual_pause - past.since[ANY]), 0)
     moved = _points_by_action(points, past._replace(since=since))[0][routine].sum(axis=0)
     visits = past.visits.astype(np.int64)
-    days = np.where(visits, past.since * period_days, NEVER_DAYS).astype(np.int64)
-    gap = (past.span[ANY] * period_days / np.maximum(visits[ANY] - 1, 1)).round().astype(np.int64)
+    last = calendar_days(now.log, past.since * now.horizon_days)
+    first = calendar_days(now.log, (past.since[ANY] + past.span[ANY]) * now.horizon_days)
+    days = np.where(visits, last, NEVER_DAYS).astype(np.int64)
+    gap = ((first - last[ANY]) / np.maximum(visits[ANY] - 1, 1)).round().astype(np.int64)
     names = [*vocabulary.actions, OTHER]
     noun = "order" if routine[ORDER] else "visit"
     lately = by_action[routine].sum(axis=0) - moved
