@@ -62,4 +62,6 @@ def map(
     else:
         with joblib.parallel_config(backend="dask", client=_client):
             pool = joblib.Parallel(-1, batch_size=1, return_as="generator")
-    return list(progress(pool(tasks), label, len(tasks)))
+    # scikit-learn swaps the warning filters as it fits, and two threads can leave them swapped.
+    with warnings.catch_warnings():
+        return list(progress(pool(tasks), label, len(tasks)))

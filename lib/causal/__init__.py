@@ -1,6 +1,7 @@
 """Would changing an action change the outcome, and for whom? Graphs, effects and campaigns."""
 
 from lib.causal._engine.graph_text import parse_graph
+from lib.causal._engine.randomness import require_alike
 from lib.causal._engine.wording import METHODS, number_format
 from lib.causal.advice import decision_in_words, effects_in_words, policy_name, rule_in_words
 from lib.causal.campaign import Campaign, simulate_campaign

@@ -13,7 +13,9 @@ FEWEST_IN_A_GROUP = 100
 MOST_CATEGORIES = 8
 
 
-def group_effects(scores: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
+def group_effects(
+    scores: pd.DataFrame, features: pd.DataFrame, noise: pd.DataFrame
+) -> pd.DataFrame:
     """Each level's effect overall and in groups, with intervals that allow for the search.
 
     The groups are each covariate's commonest values, or its thirds. By Bonferroni's rule, all
@@ -22,6 +24,8 @@ def group_effects(scores: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
     Args:
         scores: A column per level, whose mean over any rows estimates the effect on them.
         features: The covariates of the same rows.
+        noise: A column per level, the reference first, with what each row would add to the
+            variance there: its squared surprise over the level's share.
 
     Returns:
         A row per `level` and `group`, "all" first: `effect`, `low`, `high`, the `covariate`, the
@@ -32,13 +36,13 @@ def group_effects(scores: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
     overall, searched = _reach(scores.shape[1]), _reach(scores.shape[1] * max(len(groups), 1))
     rows = []
     for level, column in scores.items():
-        values = column.to_numpy()
+        values, pooled = column.to_numpy(), (noise[level] + noise.iloc[:, 0]).to_numpy()
         surprise = _surprise(values)
-        effect, error = _mean_and_error(values, surprise)
+        effect, error = _mean_and_error(values, pooled, surprise)
         rows.append((level, EVERYONE, effect, overall * error, "", len(values), np.nan, 0))
         for covariate, group, members in groups:
-            effect, error = _mean_and_error(values[members], surprise)
-            rest, rest_error = _mean_and_error(values[~members], surprise)
+            effect, error = _mean_and_error(values[members], pooled[members], surprise)
+            rest, rest_error = _mean_and_error(values[~members], pooled[~members], surprise)
             contrast = (effect - rest) / max(np.hypot(error, rest_error), 1e-300)
             rows.append(
                 (level, group, effect, searched * error, covariate, members.sum(), rest, contrast)
@@ -52,7 +56,7 @@ def group_effects(scores: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
 
 
 def compare_policies(
-    gains: pd.DataFrame, policies: Mapping[str, pd.Series], against: str
+    gains: pd.DataFrame, policies: Mapping[str, pd.Series], against: str, noise: pd.DataFrame
 ) -> pd.DataFrame:
     """Each policy's profit per customer above another's, with a paired 95% interval.
 
@@ -61,17 +65,19 @@ def compare_policies(
         policies: For each name, the level that it gives each of those rows. It must have been
             chosen without that row's outcome.
         against: The name of the policy to compare with.
+        noise: As in `group_effects`, in squared units of profit.
 
     Returns:
         A row per `policy`: `profit`, `low` and `high`.
     """
-    values, rows = gains.to_numpy(), np.arange(len(gains))
-    earned = {name: values[rows, gains.columns.get_indexer(p)] for name, p in policies.items()}
-    surprise = max(map(_surprise, values.T))
+    values, noises, rows = gains.to_numpy(), noise[gains.columns].to_numpy(), np.arange(len(gains))
+    picks = {name: gains.columns.get_indexer(levels) for name, levels in policies.items()}
+    surprise, theirs = max(map(_surprise, values.T)), picks[against]
     table = pd.DataFrame(index=pd.Index(list(policies), name="policy"))
-    for name, own in earned.items():
-        gaps = own - earned[against]
-        profit, error = _mean_and_error(gaps, surprise * gaps.any())
+    for name, own in picks.items():
+        gaps = values[rows, own] - values[rows, theirs]
+        pooled = (noises[rows, own] + noises[rows, theirs]) * (own != theirs)
+        profit, error = _mean_and_error(gaps, pooled, surprise * gaps.any())
         table.loc[name, ["profit", "low", "high"]] = (
             profit + np.array([0, -1, 1]) * _reach(1) * error
         )
@@ -88,9 +94,14 @@ def _surprise(scores: np.ndarray) -> float:
     return float(squares @ squares / squares.sum()) if squares.any() else 0.0
 
 
-def _mean_and_error(scores: np.ndarray, surprise: float) -> tuple[float, float]:
-    """Two surprises are added, or a group in which nobody happened to buy would look certain."""
-    return scores.mean(), np.sqrt(len(scores) * scores.var() + 2 * surprise) / len(scores)
+def _mean_and_error(scores: np.ndarray, pooled: np.ndarray, surprise: float) -> tuple[float, float]:
+    """A mean and its standard error, which stays honest where nobody happened to buy.
+
+    For a group without buyers, two surprises are added. For a small level without any, the
+    variance is at least the `pooled` one, in which every row counts towards both levels.
+    """
+    variance = max(len(scores) * scores.var() + 2 * surprise, pooled.sum())
+    return scores.mean(), np.sqrt(variance) / len(scores)
 
 
 def _groups(column: pd.Series) -> Iterator[tuple[str, np.ndarray]]:

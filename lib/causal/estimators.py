@@ -117,9 +117,11 @@ def estimate(
     contrasts = [
         {"method": method, "level": level, "reference": cohort.levels[0]}
         | {"population": cohort.population}
-        | _contrast(treated[method], means[0][method], cohort, adjusted=method != "crude")
-        for level, treated in zip(cohort.levels[1:], means[1:], strict=True)
-        for method in treated
+        | _contrast(mean, means[0][method], cohort, least_error, adjusted=method != "crude")
+        for level, treated, least_error in zip(
+            cohort.levels[1:], means[1:], _pooled_errors(cohort, model), strict=True
+        )
+        for method, mean in treated.items()
     ]
     return Effects(
         estimates=pd.DataFrame(contrasts, columns=COLUMNS),
@@ -211,12 +213,24 @@ def _outcome_model(cohort: Cohort, modifiers: Sequence[str] | None) -> OutcomeMo
     return OutcomeModel(shared, np.hstack([shared[:, :1], *varying]), received, cohort.y)
 
 
-def _contrast(treated: Mean, control: Mean, cohort: Cohort, adjusted: bool) -> dict[str, float]:
+def _pooled_errors(cohort: Cohort, model: OutcomeModel) -> np.ndarray:
+    """Each level's standard error against the reference in a trial where both vary alike.
+
+    No interval is narrower, or a small level that happens to lack buyers would look certain.
+    """
+    received = cohort.treatment.received
+    squares, rows = model.residuals**2 @ received, received.sum(axis=0)
+    return np.sqrt((squares[1:] + squares[0]) / (rows[1:] * rows[0]))
+
+
+def _contrast(
+    treated: Mean, control: Mean, cohort: Cohort, least_error: float, adjusted: bool
+) -> dict[str, float]:
     effect = treated.value - control.value
     error = (treated.influence - control.influence).std() / np.sqrt(len(cohort.y))
     if adjusted:
         error *= cohort.widening
-    reach = margin(error, cohort.treatment.received.sum(axis=0).min())
+    reach = margin(max(error, least_error), cohort.treatment.received.sum(axis=0).min())
     interval = {"effect": effect, "low": effect - reach, "high": effect + reach}
     if not adjusted:
         return interval

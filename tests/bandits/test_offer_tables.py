@@ -175,6 +175,15 @@ def test_growing_daily_traffic_is_not_taken_for_running_totals():
     assert bandits.read_results(days, running_totals=False)["clicks"].equals(days["clicks"])
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_rollout_in_equal_steps_is_not_taken_for_running_totals(seed):
+    rollout = 10_000 * np.arange(1, 15)
+    days = bandits.simulate_results([0.1, 0.104], n_days=14, visitors=rollout, seed=seed)
+    with pytest.raises(InputError, match="running_totals"):
+        bandits.read_results(days)
+    assert bandits.read_results(running(days))["clicks"].equals(days["clicks"])
+
+
 def test_files_without_dates_are_days(write, tmp_path):
     write("offer,users,clicks | a,9000,900 | b,1000,120 | Total,10000,1020", "day1.csv")
     write("offer,users,clicks | a,1000,10 | b,9000,108 | Total,10000,118", "day2.csv")

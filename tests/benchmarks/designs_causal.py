@@ -22,6 +22,9 @@ SHAPES = {
     "waves": lambda z: np.sin(2 * z[:, 0]) + np.abs(z[:, 1]) + z[:, :3].max(axis=1),
     "slanted step": lambda z: 1.0 * (z.sum(axis=1) > 0.5),
     "step in a total": lambda z: 1.0 * (np.exp(1.2 * z[:, :3]).sum(axis=1) > 5),
+    "band": lambda z: 1.0 * (np.abs(z[:, 0] - z[:, 1]) < 0.5),
+    "triple product": lambda z: z[:, :3].prod(axis=1),
+    "triple steps": lambda z: np.sign(z[:, :3].prod(axis=1)),
 }
 
 

@@ -117,6 +117,24 @@ def test_a_threshold_on_a_sum_leaves_no_bias(shape):
     assert crude > 0.7 and adjusted == pytest.approx(0, abs=0.045)
 
 
+@pytest.mark.parametrize("shape", ["band", "triple product", "triple steps"])
+def test_bands_and_triples_leave_no_bias(shape):
+    runs = [confounded(shape, 2000, 3, seed, binary=False) for seed in range(8)]
+    found = pd.concat(causal.estimate(data, "a", "y", names).estimates for data, names, _ in runs)
+    effects = found.groupby("method")["effect"].mean()
+    assert abs(effects["doubly_robust"]) < 0.1 * effects["crude"]
+
+
+def test_a_small_holdout_with_skewed_spend_shows_no_false_effect():
+    random, false = np.random.default_rng(0), 0
+    for _ in range(60):
+        spend = (random.random(2000) < 0.05) * random.lognormal(3, 1.5, 2000)
+        data = pd.DataFrame({"a": 1 * (random.random(2000) < 0.9), "y": spend})
+        found = causal.estimate(data, "a", "y").estimates
+        false += ((found["low"] > 0) | (found["high"] < 0)).any()
+    assert false <= 3
+
+
 def test_the_readers_learner_supplies_a_shape_that_no_term_has():
     class Ripple(DummyRegressor):
         def predict(self, terms):

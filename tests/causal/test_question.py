@@ -175,7 +175,7 @@ def test_people_whom_two_files_hold_count_once(shop, result, tmp_path):
     people[1000:].to_csv(tmp_path / "b.csv")
     joined = causal.answer(tmp_path / "*.csv", GRAPH, "offer", "spend")
     pd.testing.assert_frame_equal(joined.estimates, result.estimates, atol=1e-6)
-    assert "1,000 with a copy in another file" in " ".join(joined.notes)
+    assert "1,000 rows with a copy in another file" in " ".join(joined.notes)
 
 
 def test_files_that_number_their_own_rows_lose_nobody(tmp_path):

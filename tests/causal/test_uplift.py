@@ -58,10 +58,35 @@ def test_joint_intervals_hold_for_a_rare_skewed_outcome():
     for _ in range(100):
         spend = (random.random(n) < 0.02) * random.lognormal(size=n)
         scores = pd.DataFrame({"mail": np.where(random.random(n) < 0.9, 1 / 0.9, -10) * spend})
-        groups = causal.group_effects(scores, features).iloc[1:]
+        noise = pd.DataFrame({"none": spend**2 / 0.1, "mail": spend**2 / 0.9})
+        groups = causal.group_effects(scores, features, noise).iloc[1:]
         missed += ((groups["low"] > 0) | (groups["high"] < 0)).any()
         claimed += groups["differs"].any()
     assert missed <= 5 and claimed <= 5
+
+
+def test_a_holdout_without_buyers_is_no_proof_of_an_effect():
+    # Fisher's exact test gives p = 0.39.
+    rows = np.arange(2000)
+    data = pd.DataFrame({"group": np.where(rows < 199, "holdout", "mail"), "outcome": rows >= 1986})
+    run = notebook_13(data=data)
+    effect, policy = run.effects.iloc[0], run.policies.loc["everybody"]
+    assert effect["low"] < 0 < effect["high"] and policy["low"] < 0 < policy["high"]
+    assert effect["high"] - effect["effect"] == pytest.approx(
+        1.96 * np.sqrt(0.007 * 0.993 * (1 / 199 + 1 / 1801)), rel=0.01
+    )
+
+
+def test_levels_that_differ_only_in_a_combination_of_covariates_are_refused():
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(random.normal(size=(6000, 2)), columns=["age", "spend"])
+    crossed = (data["age"] > 0.3) ^ (data["spend"] > 0)
+    data["group"] = np.where(random.random(6000) < 0.4 + 0.2 * crossed, "mail", "holdout")
+    data["outcome"] = random.random(6000) < 0.05 + 0.3 * crossed
+    with pytest.raises(InputError, match="notebook 11"):
+        notebook_13(data=data, covariates=["age", "spend"])
+    with pytest.raises(InputError, match="already differ"):
+        causal.require_alike(0.05 + 0.3 * crossed, data["group"])
 
 
 def test_policies_are_compared_on_the_same_customers():
@@ -69,7 +94,7 @@ def test_policies_are_compared_on_the_same_customers():
     gains = pd.DataFrame({"none": 0.0, "mail": random.normal(1, 5, 10_000)})
     most = pd.Series(np.where(np.arange(10_000) < 9000, "mail", "none"))
     table = causal.compare_policies(
-        gains, {"all": most.replace("none", "mail"), "most": most}, "all"
+        gains, {"all": most.replace("none", "mail"), "most": most}, "all", gains**2
     )
     assert table.loc["all"].eq(0).all()
     assert table.loc["most", "profit"] == pytest.approx(-gains["mail"][9000:].sum() / 10_000)

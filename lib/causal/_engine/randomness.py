@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
 from lib.causal._engine.coding import is_number
@@ -36,6 +37,22 @@ def require_random(features: pd.DataFrame, level: pd.Series, treatment: str) -> 
     if _p_value(np.hstack(list(trends.values())), level) < FALSE_ALARMS / 3:
         raise InputError(
             f"The covariates together predict {treatment!r}, so it is not random. {SEE_NOTEBOOK_11}"
+        )
+
+
+def require_alike(predicted: ArrayLike, level: pd.Series) -> None:
+    """Refuse a campaign whose levels differ in what the covariates say of the outcome.
+
+    Args:
+        predicted: Each customer's held-out prediction from the covariates alone.
+        level: The level that each got.
+    """
+    column = pd.Series(predicted)
+    if _p_value(_trend(column, _bins(column, level)), level) < FALSE_ALARMS:
+        raise InputError(
+            "Judged by the covariates alone, the levels' customers already differ in their outcome "
+            "by far more than chance allows. A covariate that counts what happened after the "
+            f"treatment would do that: leave it out. {SEE_NOTEBOOK_11}"
         )
 
 

@@ -21,6 +21,7 @@ ROWS_PER_TERM = 10
 MAX_ADDED_TERMS = 100
 MAX_ROUNDS = 16
 PRODUCTS_PER_ROUND, CORNERS_PER_ROUND = 25, 5
+PAIRS_BLENDED, TRIPLES_TRIED, MOST_NUMBERS_IN_TRIPLES = 3, 3, 40
 FEWEST_ROWS_IN_A_STEP = 20
 SHARPNESSES = np.geomspace(4, 150, 16)  # of a slanted step, per standard deviation of its score
 # The chance that one useless term gets in. A few such terms cost little, and a missed one biases.
@@ -72,8 +73,9 @@ def learnt_terms(
 
     fit = _fit(terms, arm, y)
     slanted = _slanted_step(terms, forms, fit, arm, y) if len(numbers) > 1 else []
+    blends = _blends(forms, fit.residuals) if len(numbers) > 1 else terms[:, :0]
     for _ in progress(range(MAX_ROUNDS), "Looking for steps and products"):
-        added = _useful_terms(terms, fit, orders, n_plain, room=budget - terms.shape[1])
+        added = _useful_terms(terms, blends, fit, orders, n_plain, room=budget - terms.shape[1])
         if not added:
             break
         terms = np.column_stack([terms, *added])
@@ -164,19 +166,54 @@ def _tilted(
     return best
 
 
+def _blends(forms: list[list[np.ndarray]], residuals: np.ndarray) -> np.ndarray:
+    """Differences and sums of two numbers, and products of three, that the residuals point to.
+
+    A rule such as "the two prices are close" is two steps in such a blend.
+    """
+    ranks = np.column_stack([pair[0] for pair in forms])
+    bar, blends = chdtri(residuals.shape[1], PRODUCT_CHANCE), [ranks[:, :0]]
+    strength = np.triu(_product_strength(ranks, residuals), 1)
+    for i, j in _top(strength * (strength > bar), PAIRS_BLENDED):
+        for x, z in ((forms[i][0], forms[j][0]), (forms[i][-1], forms[j][-1])):
+            blends += [x - z, x + z]
+    triples = []
+    for k in range(2, len(forms)) if len(forms) <= MOST_NUMBERS_IN_TRIPLES else ():
+        strength = np.triu(_product_strength(ranks[:, :k], residuals * ranks[:, [k]]), 1)
+        triples += [(strength[i, j], [i, j, k]) for i, j in _top(strength * (strength > bar), 1)]
+    for _, three in sorted(triples)[-TRIPLES_TRIED:]:
+        blends += [ranks[:, three].prod(axis=1), _joint_steps(ranks[:, three], residuals)]
+    return np.column_stack(blends)
+
+
+def _joint_steps(numbers: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+    """The product of a step from -1 to 1 in each of the `numbers`, placed in turn."""
+    steps = np.where(numbers > 0, 1.0, -1.0)
+    for i, values in [*enumerate(numbers.T)] * 2:
+        others = np.delete(steps, i, axis=1).prod(axis=1, keepdims=True)
+        steps[:, i] = 2.0 * _best_step(values, np.argsort(values), residuals * others) - 1
+    return steps.prod(axis=1)
+
+
 def _useful_terms(
-    terms: np.ndarray, fit: _Fit, orders: list[np.ndarray], n_plain: int, room: int
+    terms: np.ndarray,
+    blends: np.ndarray,
+    fit: _Fit,
+    orders: list[np.ndarray],
+    n_plain: int,
+    room: int,
 ) -> list[np.ndarray]:
     """Of the best steps and products, those that explain the residuals, strongest first."""
     if room <= 0:
         return []
     residuals = fit.residuals
     parents = np.hstack([terms[:, 1:], fit.indexes])
-    derived = np.hstack([terms[:, n_plain:], fit.indexes])
+    derived = np.hstack([terms[:, n_plain:], blends, fit.indexes])
     steps = [_best_step(parents[:, i], order, residuals) for i, order in enumerate(orders)]
     steps += [_best_step(values, np.argsort(values), residuals) for values in derived.T]
     strength = _product_strength(parents, residuals)
     products = [parents[:, i] * parents[:, j] for i, j in _top(strength, PRODUCTS_PER_ROUND)]
+    products += list(blends.T)
     for i, j in _top(np.triu(strength[: len(orders), : len(orders)], 1), CORNERS_PER_ROUND):
         products += _best_corner(parents[:, i], orders[i], parents[:, j], orders[j], residuals)
     proposals = standardised(np.column_stack([*steps, *products]).astype(float))

@@ -112,7 +112,7 @@ def _balance(answer: "Answer", effects: Effects) -> str:
         return ""
     worst = effects.balance.loc[effects.balance["after"].idxmax()]
     if worst["after"] <= BALANCED:
-        return "After weighting, the groups are alike in everything adjusted for."
+        return "After weighting, the groups are alike in the means, tails and products checked."
     # The widest of so many gaps that a randomised trial of this size would seldom pass.
     noise = np.sqrt((1 / effects.levels["effective_rows"]).nlargest(2).sum())
     by_chance = noise * ndtri(1 - 0.005 / len(effects.balance))

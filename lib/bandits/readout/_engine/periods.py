@@ -12,6 +12,7 @@ from lib.tables.times import times
 
 MIN_RUNNING_PERIODS = 10
 _DRIFT = 2.2  # Kolmogorov's distance, which a steady split passes about once in 10,000 tests
+_RESTLESS = 2.5  # running totals have about 1, and rising daily counts about their number of days
 _LAST_DAY_NUMBER = 20_000  # larger numbers are dates, as spreadsheets and clocks count them
 
 
@@ -82,7 +83,7 @@ def are_running_totals(results: pd.DataFrame) -> bool:
         (size["last"] + 1) / (size["median"] + 1),
     )
     steady = rises["impressions"] > len(steps) / 2 and (20 * falls <= rises).all()
-    if steady and (early >= late**2).mean() > 0.5:
+    if steady and (early >= late**2).mean() > 0.5 and not _restlessness(results) > _RESTLESS:
         return True
     raise InputError(
         "The counts only rise, or only fall, from row to row, so they could be running totals or "
@@ -137,6 +138,27 @@ def _changes(traffic: np.ndarray) -> np.ndarray:
             starts.append(cut)
             pieces += [(start, cut), (cut, end)]
     return np.sort(starts)
+
+
+def _restlessness(results: pd.DataFrame) -> float:
+    """The variance of an offer's lead from row to row, over what its new conversions allow.
+
+    A total keeps yesterday's luck. In a test that is rolled out in equal steps, each day's own
+    counts rise just like totals, but all their luck is new.
+    """
+    amounts = ["impressions", "clicks"]
+    days = [key for key in ("test", "segment", "day") if key in results]
+    is_corrected = _series(results)[amounts].diff(-1).gt(0).any(axis=1)
+    marked = results.assign(corrected=is_corrected.reindex(results.index, fill_value=False))
+    together = marked.groupby(days)[[*amounts, "corrected"]].transform("sum")
+    share = results["impressions"] / together["impressions"]
+    rows = results.assign(lead=results["clicks"] - share * together["clicks"])
+    series = _series(rows[together["corrected"] == 0])
+    steps, offer = series[["clicks", "lead"]].diff().dropna(), series.ngroup()
+    overall = steps.groupby(offer).transform("sum")
+    luck = steps["lead"] - steps["clicks"] * overall["lead"] / overall["clicks"]
+    allowed = steps["clicks"].abs() * (1 - share)
+    return ((luck**2).groupby(offer).sum() / allowed.groupby(offer).sum()).median()
 
 
 def _series(results: pd.DataFrame) -> "pd.api.typing.DataFrameGroupBy":
