@@ -96,14 +96,18 @@ def describe_trust(
 ) -> list[str]:
     """How far the `verdicts` on these `results` hold, and where they assume an `order_spread`."""
     looks = "every day" if "day" in results else "on up to 30 days"
-    safety = f"You can look {looks}: at most 5% of tests of equal offers ever name a winner."
+    is_spread_unseen = "revenue" in results and "squares" not in results
+    proviso = ", unless orders vary very widely" if is_spread_unseen else ""
+    safety = (
+        f"You can look {looks}: at most 5% of tests of equal offers ever name a winner{proviso}."
+    )
     if "day" not in results:
         safety += (
             " Without days, this needs all offers to have run together at a steady split. Once you "
             "change the split, export the results by day."
         )
     sentences = [safety]
-    if "revenue" in results and "squares" not in results:
+    if is_spread_unseen:
         counted, _ = units(results.drop(columns="revenue"))
         source = (
             "their spread is estimated from the days, starting from"

@@ -4,14 +4,14 @@ Both regressions get every shape that either needs, without shrinkage. A bias ca
 from a shape too faint to show in either, whereas shrunken models each leave part of every shape.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtri, expit, ndtri
+from scipy.special import chdtri, ndtri
 
+from lib.causal._engine import shapes
 from lib.causal._engine.coding import MAX_CELLS, is_smooth, linear_block
 from lib.causal._engine.regressions import Regression, inverse, logistic, standardised
 from lib.causal.crossfit import cross_fit, deal_folds
@@ -21,9 +21,6 @@ ROWS_PER_TERM = 10
 MAX_ADDED_TERMS = 100
 MAX_ROUNDS = 16
 PRODUCTS_PER_ROUND, CORNERS_PER_ROUND = 25, 5
-PAIRS_BLENDED, TRIPLES_TRIED, MOST_NUMBERS_IN_TRIPLES = 3, 3, 40
-FEWEST_ROWS_IN_A_STEP = 20
-SHARPNESSES = np.geomspace(4, 150, 16)  # of a slanted step, per standard deviation of its score
 # The chance that one useless term gets in. A few such terms cost little, and a missed one biases.
 STEP_CHANCE, PRODUCT_CHANCE, LEARNER_CHANCE = 3e-3, 3e-4, 0.025
 
@@ -73,7 +70,8 @@ def learnt_terms(
 
     fit = _fit(terms, arm, y)
     slanted = _slanted_step(terms, forms, fit, arm, y) if len(numbers) > 1 else []
-    blends = _blends(forms, fit.residuals) if len(numbers) > 1 else terms[:, :0]
+    product_bar = chdtri(fit.residuals.shape[1], PRODUCT_CHANCE)
+    blends = shapes.blends(forms, fit.residuals, product_bar) if len(numbers) > 1 else terms[:, :0]
     for _ in progress(range(MAX_ROUNDS), "Looking for steps and products"):
         added = _useful_terms(terms, blends, fit, orders, n_plain, room=budget - terms.shape[1])
         if not added:
@@ -133,66 +131,10 @@ def _slanted_step(
         parts = np.column_stack([terms[:, :1], *(pair[form] for pair in forms)])
         fitted = parts @ (inverse(parts.T @ parts) @ (parts.T @ targets))
         score = standardised(np.linalg.svd(fitted, full_matrices=False).U[:, 0])
-        above = _best_step(score, np.argsort(score), fit.residuals)
+        above = shapes.best_step(score, np.argsort(score), fit.residuals)
         if _chosen(standardised(above[:, None] * 1.0), bar, terms, fit.residuals, room=1):
-            steps.append(_tilted(score - score[above].min(), parts, left, beyond_terms))
+            steps.append(shapes.tilted(score - score[above].min(), parts, left, beyond_terms))
     return [standardised(max(steps, key=lambda step: step[0])[1])] if steps else []
-
-
-def _tilted(
-    score: np.ndarray,
-    parts: np.ndarray,
-    left: np.ndarray,
-    beyond_terms: Callable[[np.ndarray], np.ndarray],
-) -> tuple[float, np.ndarray]:
-    """Reweigh the `parts` of a `score` until a step at its zero best explains what is `left`.
-
-    A sharp step has no gradient, so Gauss-Newton moves a soft one that is sharpened by stages.
-    The result is the best step met, after the sum of squares that it explains.
-    """
-    best = 0.0, 1.0 * (score >= 0)
-    for sharpness in SHARPNESSES:
-        step = expit(sharpness * score)
-        term = beyond_terms(step)
-        if (size := term @ term) < 1:  # the step has left the data, or the terms hold it already
-            break
-        jump = term @ left / size
-        best = max(best, (size * jump @ jump, step), key=lambda met: met[0])
-        slopes = beyond_terms(parts * (sharpness * step * (1 - step))[:, None])
-        slopes -= np.outer(term, term @ slopes / size)
-        damped = slopes.T @ slopes * (jump @ jump) + sharpness**2 * np.eye(parts.shape[1])
-        score = score + parts @ np.linalg.solve(damped, slopes.T @ (left @ jump))
-        score /= score.std()
-    return best
-
-
-def _blends(forms: list[list[np.ndarray]], residuals: np.ndarray) -> np.ndarray:
-    """Differences and sums of two numbers, and products of three, that the residuals point to.
-
-    A rule such as "the two prices are close" is two steps in such a blend.
-    """
-    ranks = np.column_stack([pair[0] for pair in forms])
-    bar, blends = chdtri(residuals.shape[1], PRODUCT_CHANCE), [ranks[:, :0]]
-    strength = np.triu(_product_strength(ranks, residuals), 1)
-    for i, j in _top(strength * (strength > bar), PAIRS_BLENDED):
-        for x, z in ((forms[i][0], forms[j][0]), (forms[i][-1], forms[j][-1])):
-            blends += [x - z, x + z]
-    triples = []
-    for k in range(2, len(forms)) if len(forms) <= MOST_NUMBERS_IN_TRIPLES else ():
-        strength = np.triu(_product_strength(ranks[:, :k], residuals * ranks[:, [k]]), 1)
-        triples += [(strength[i, j], [i, j, k]) for i, j in _top(strength * (strength > bar), 1)]
-    for _, three in sorted(triples)[-TRIPLES_TRIED:]:
-        blends += [ranks[:, three].prod(axis=1), _joint_steps(ranks[:, three], residuals)]
-    return np.column_stack(blends)
-
-
-def _joint_steps(numbers: np.ndarray, residuals: np.ndarray) -> np.ndarray:
-    """The product of a step from -1 to 1 in each of the `numbers`, placed in turn."""
-    steps = np.where(numbers > 0, 1.0, -1.0)
-    for i, values in [*enumerate(numbers.T)] * 2:
-        others = np.delete(steps, i, axis=1).prod(axis=1, keepdims=True)
-        steps[:, i] = 2.0 * _best_step(values, np.argsort(values), residuals * others) - 1
-    return steps.prod(axis=1)
 
 
 def _useful_terms(
@@ -209,13 +151,15 @@ def _useful_terms(
     residuals = fit.residuals
     parents = np.hstack([terms[:, 1:], fit.indexes])
     derived = np.hstack([terms[:, n_plain:], blends, fit.indexes])
-    steps = [_best_step(parents[:, i], order, residuals) for i, order in enumerate(orders)]
-    steps += [_best_step(values, np.argsort(values), residuals) for values in derived.T]
-    strength = _product_strength(parents, residuals)
-    products = [parents[:, i] * parents[:, j] for i, j in _top(strength, PRODUCTS_PER_ROUND)]
+    steps = [shapes.best_step(parents[:, i], order, residuals) for i, order in enumerate(orders)]
+    steps += [shapes.best_step(values, np.argsort(values), residuals) for values in derived.T]
+    strength = shapes.product_strength(parents, residuals)
+    products = [parents[:, i] * parents[:, j] for i, j in shapes.top(strength, PRODUCTS_PER_ROUND)]
     products += list(blends.T)
-    for i, j in _top(np.triu(strength[: len(orders), : len(orders)], 1), CORNERS_PER_ROUND):
-        products += _best_corner(parents[:, i], orders[i], parents[:, j], orders[j], residuals)
+    for i, j in shapes.top(np.triu(strength[: len(orders), : len(orders)], 1), CORNERS_PER_ROUND):
+        products += shapes.best_corner(
+            parents[:, i], orders[i], parents[:, j], orders[j], residuals
+        )
     proposals = standardised(np.column_stack([*steps, *products]).astype(float))
     chances = np.repeat([STEP_CHANCE, PRODUCT_CHANCE], [len(steps), len(products)])
     bars = chdtri(residuals.shape[1], chances)
@@ -241,39 +185,6 @@ def _chosen(
         share = gram[:, [best]] / size[best]
         gram, explained = gram - share * gram[best], explained - share * explained[best]
     return chosen
-
-
-def _best_step(values: np.ndarray, order: np.ndarray, residuals: np.ndarray) -> np.ndarray:
-    """Whether each value lies above the cut that best separates the residuals."""
-    below = np.arange(1, len(order))
-    above = len(order) - below
-    strength = (residuals[order[:-1]].cumsum(axis=0) ** 2).sum(axis=1) / (below * above)
-    allowed = (np.diff(values[order]) > 0) & (np.minimum(below, above) >= FEWEST_ROWS_IN_A_STEP)
-    return values > values[order[np.argmax(strength * allowed)]] if allowed.any() else values * 0
-
-
-def _best_corner(
-    x: np.ndarray, x_order: np.ndarray, z: np.ndarray, z_order: np.ndarray, residuals: np.ndarray
-) -> list[np.ndarray]:
-    """A step in each of two covariates, placed in turn to act together, and their products."""
-    z_step = z
-    for _ in range(2):
-        x_step = standardised(_best_step(x, x_order, residuals * z_step[:, None]))
-        z_step = standardised(_best_step(z, z_order, residuals * x_step[:, None]))
-    return [x_step, z_step, x_step * z_step, x_step * z, x * z_step]
-
-
-def _product_strength(parents: np.ndarray, residuals: np.ndarray) -> np.ndarray:
-    """How much the product of each two terms goes with the residuals. Squares are included."""
-    single = parents.astype(np.float32)
-    squares = single**2
-    strength = sum(((single * r[:, None]).T @ single) ** 2 for r in residuals.astype(np.float32).T)
-    return np.triu(strength / (squares.T @ squares + 1))
-
-
-def _top(strength: np.ndarray, most: int) -> list[tuple[int, int]]:
-    strongest = np.argsort(-strength, axis=None)[: min(most, int(np.count_nonzero(strength)))]
-    return [divmod(position, len(strength)) for position in strongest]
 
 
 def _learner_terms(

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 from scipy.special import chdtrc
 
-from lib.bandits.readout._engine import names, periods
+from lib.bandits.readout._engine import names, periods, running
 from lib.bandits.readout._engine.names import is_among
 from lib.bandits.world import MAX_EPISODES, MAX_OFFERS
 from lib.errors import InputError, require_between
@@ -323,15 +323,15 @@ def _each_days_own(
 ) -> pd.DataFrame:
     if kind == "files":
         notes.append("Each file counts as a day.")
-    if kind == "labels" and running_totals is not False and periods.is_newest_first(results):
+    if kind == "labels" and running_totals is not False and running.is_newest_first(results):
         results["day"] = results["day"].max() + 1 - results["day"]
     if running_totals is None:
-        running_totals = periods.are_running_totals(results)
+        running_totals = running.are_running_totals(results)
     if not running_totals:
         return results
     notes.append("The counts are running totals.")
     reported = results[results["impressions"] > 0].reset_index(drop=True)
-    return periods.daily_counts(reported, [name for name in AMOUNTS if name in results])
+    return running.daily_counts(reported, [name for name in AMOUNTS if name in results])
 
 
 def _checked(results: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
