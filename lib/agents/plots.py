@@ -3,7 +3,7 @@
 import base64
 import html
 import io
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import matplotlib as mpl
@@ -50,6 +50,11 @@ def palette(names: Iterable[str]) -> dict[str, str]:
     return {name: COLOURS.get(name, BLUE) for name in dict.fromkeys(names)}
 
 
+def by_kind(rows: pd.DataFrame) -> dict[str, Any]:
+    """The arguments with which seaborn colours these `rows` by their `agents`."""
+    return {"hue": "agents", "palette": palette(rows["agents"])}
+
+
 def phases(iterative: bool = False) -> Chart:
     """The framework as a diagram. The loop back is drawn in full if `iterative`, else faintly."""
     alt = "Initialisation, experience, training and application, with a loop back to training."
@@ -84,22 +89,6 @@ def phases(iterative: bool = False) -> Chart:
     return chart
 
 
-def side_by_side(runs: pd.DataFrame, title: str) -> Chart:
-    """Under a `title`, each kind of agent's score and good share in each world of `runs`."""
-    worlds = list(runs.groupby("world", sort=False))
-    alt = "Bars of mean score and share of good decisions, with one dot per seed."
-    size = (8.5, 0.7 + 1.9 * len(worlds))
-    chart, grid = figure(title, len(worlds), 2, size=size, alt=alt, squeeze=False, sharey="row")
-    for row, (world, rows) in zip(grid, worlds, strict=True):
-        for axes, column in zip(row, ("score", "good_share"), strict=True):
-            where = {"x": column, "y": "agents", "ax": axes}
-            sns.barplot(rows, **where, **_by_kind(rows), errorbar=None, saturation=1, legend=False)
-            sns.stripplot(rows, **where, color="black", size=2.5, jitter=False)
-            axes.set(xlabel=LABELS[column], ylabel="")
-        row[0].set_title(str(world).replace("_", " ").capitalize())
-    return chart
-
-
 def trends(
     runs: pd.DataFrame, x: str, columns: list[str], title: str, rule: float | None = None
 ) -> Chart:
@@ -117,7 +106,7 @@ def trends(
     runs = runs if "agents" in runs else runs.assign(agents="network")
     look = {"errorbar": _interval, "marker": "o" if runs[x].nunique() < 20 else None}
     for axes, column in zip(grid[0], columns, strict=True):
-        sns.lineplot(runs, x=x, y=column, ax=axes, **_by_kind(runs), **look, legend="full")
+        sns.lineplot(runs, x=x, y=column, ax=axes, **by_kind(runs), **look, legend="full")
         axes.set(xlabel=_label(x), ylabel=_label(column))
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
         if column in ("good_share", "accuracy"):
@@ -129,70 +118,6 @@ def trends(
         legend.set_visible(len(legend.texts) > 1)
         if x == "experience_steps":
             log_axis(axes)
-    return chart
-
-
-def crowds(states: Mapping[str, pd.DataFrame], title: str) -> Chart:
-    """Under a `title`, the sugar and crowd on the own patch in each kind of agent's `states`."""
-    alt = "Histograms of the sugar and the number of agents on the deciding agent's patch."
-    chart, grid = figure(title, 1, 2, size=(8.5, 3.6), alt=alt)
-    names = {"sugar_here": "Sugar on the own patch", "agents_here": "Agents on the own patch"}
-    for axes, (column, label) in zip(grid, names.items(), strict=True):
-        shares = {name: rows[column].value_counts(normalize=True) for name, rows in states.items()}
-        rows = pd.concat(shares, names=["agents"]).reset_index()
-        width = 1 + rows[column].max() // 40
-        bins = np.arange(-0.5, rows[column].max() + width + 0.5, width).tolist()
-        look = {"weights": "proportion", "bins": bins, "element": "step", "legend": axes is grid[1]}
-        sns.histplot(rows, x=column, ax=axes, **_by_kind(rows), **look)
-        axes.set(xlabel=label, ylabel="Share of decisions (log scale)")
-        log_axis(axes, "y")
-        axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.10g}%")
-    return chart
-
-
-def wealth(owners: pd.DataFrame, title: str) -> Chart:
-    """Under a `title`, the spread and the Lorenz curve of each kind of `owners`' total score."""
-    alt = "Histograms of wealth and Lorenz curves for each kind of agent."
-    chart, (spread, lorenz) = figure(title, 1, 2, size=(8.5, 3.6), alt=alt)
-    look = {"element": "step", "fill": False, "stat": "percent", "common_norm": False, "bins": 40}
-    sns.histplot(owners, x="total_score", ax=spread, **_by_kind(owners), **look, legend=False)
-    for name, colour in palette(owners["agents"]).items():
-        values = np.sort(owners.loc[owners["agents"] == name, "total_score"])
-        owned = np.append(0, values.cumsum()) / (values.sum() or 1)
-        lorenz.plot(np.linspace(0, 1, len(owned)), owned, color=colour, label=name)
-    lorenz.plot([0, 1], [0, 1], color="black", linewidth=0.8, linestyle=":", label="all equal")
-    spread.set(xlabel="Wealth (sugar gathered in all)", ylabel="Share of agents (%)")
-    lorenz.set(xlabel="Poorest share of agents", ylabel="Their share of all wealth")
-    lorenz.legend()
-    return chart
-
-
-def contributions(halves: pd.DataFrame, games: pd.DataFrame, title: str) -> Chart:
-    """Under a `title`, each of the `halves` beside the models in `games` held out from it."""
-    alt = "Lines of mean contribution by period, for people and models, one panel per half."
-    chart, grid = figure(title, 1, 2, size=(8.5, 4.6), alt=alt, sharey=True)
-    for axes, half, other in zip(grid, halves, halves.columns[::-1], strict=True):
-        axes.plot(halves[half], "o-", color="black", markersize=4, label="people", zorder=3)
-        axes.plot(halves[other], "--", color=GREY, label="people in the other half")
-        rows = games[games["held_out"] == half]
-        colours = {"hue": "model", "palette": palette(rows["model"])}
-        sns.lineplot(rows, x="period", y="contribution", ax=axes, **colours, errorbar=None)
-        axes.set(title=f"Half {half}, by models fitted to half {other}", xlabel="Period")
-        axes.set(xticks=halves.index, ylabel="Mean contribution (tokens of 20)")
-        axes.legend().remove()
-    chart.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
-    return chart
-
-
-def player_means(decisions: Mapping[str, pd.DataFrame], title: str) -> Chart:
-    """Under a `title`, a histogram of players' own means for each named table of `decisions`."""
-    alt = f"Histograms of each player's mean contribution: {', '.join(decisions)}."
-    chart, grid = figure(title, 1, len(decisions), size=(8.5, 3), alt=alt, sharey=True)
-    for axes, (name, colour) in zip(grid, palette(decisions).items(), strict=True):
-        means = decisions[name].groupby("player")["contribution"].mean()
-        sns.histplot(x=means, ax=axes, bins=10, binrange=(0, 20), stat="percent", color=colour)
-        axes.set(title=name.replace(" ", "\n"), xlabel="", ylabel="Share of players (%)")
-    chart.supxlabel("A player's mean contribution over the game (tokens)", fontsize=10)
     return chart
 
 
@@ -243,41 +168,9 @@ def animation(sugar: np.ndarray, paths: pd.DataFrame, alt: str) -> HTML:
     return HTML(f'<img alt="{html.escape(alt)}" src="data:image/gif;base64,{data}">')
 
 
-def rating_maps(moves: pd.DataFrame, networks: Sequence[str], title: str) -> Chart:
-    """Heat maps of a move's rating, beside the true boundary.
-
-    Args:
-        moves: `sugar_north`, `agents_north`, the true `break_even`, and a rating per network.
-        networks: The columns of ratings, one for each panel.
-        title: The figure's title.
-    """
-    alt = "Heat maps of a move's rating by the target's sugar and crowd, with the true boundary."
-    chart, grid = figure(title, 1, len(networks), size=(8.5, 3.6), alt=alt, sharey=True)
-    boundary = moves.groupby("agents_north")["break_even"].first()
-    for axes, name in zip(grid, networks, strict=True):
-        ratings = moves.pivot(index="agents_north", columns="sugar_north", values=name)
-        mesh = axes.pcolormesh(
-            ratings.columns, ratings.index, ratings, cmap="RdBu", vmin=-1, vmax=1
-        )
-        x, y = boundary.repeat(2), (boundary.index.to_numpy()[:, None] + [-0.5, 0.5]).ravel()
-        axes.plot(x, y, color="black", linewidth=4.5, scalex=False)
-        axes.plot(x, y, color="#F0E442", linewidth=2, scalex=False, label="True boundary")
-        axes.set(title=name, xlabel="Sugar on the target patch", yticks=ratings.index)
-        axes.set(xlim=(-0.5, ratings.columns.max() + 0.5), ylim=(-0.5, ratings.index.max() + 0.5))
-        axes.grid(False)
-    grid[0].set_ylabel("Agents on the target patch")
-    chart.legend(*axes.get_legend_handles_labels(), loc="outside lower center")
-    chart.colorbar(mesh, ax=grid, label="Rating of the move")
-    return chart
-
-
 def _draw_map(axes: Axes, sugar: np.ndarray) -> AxesImage:
     axes.set_axis_off()
     return axes.imshow(sugar.T, origin="lower", cmap=SUGAR, vmin=0, interpolation="nearest")
-
-
-def _by_kind(rows: pd.DataFrame) -> dict[str, Any]:
-    return {"hue": "agents", "palette": palette(rows["agents"])}
 
 
 def _interval(values: pd.Series) -> tuple[float, float]:

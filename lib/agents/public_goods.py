@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from lib.agents.phases import Agents, apply
 from lib.agents.world import World
 from lib.errors import InputError, require_between, require_whole
 from lib.tables import Column, Source, read_table
@@ -125,25 +124,6 @@ class PublicGoods(World):
         board.pots[me.group] += me.contribution
 
 
-def play(world: PublicGoods, players: Agents, seed: int = 0) -> pd.DataFrame:
-    """One game of these `players` in `world`, by `seed`: player, period and contribution."""
-    paths = apply(world, players, PERIODS, seed, paths=True).paths
-    assert paths is not None
-    decisions = paths.loc[paths["step"] > 0, ["agent", "step", "contribution"]]
-    return decisions.set_axis(["player", "period", "contribution"], axis=1)
-
-
-def period_means(decisions: pd.DataFrame) -> pd.Series:
-    """The mean contribution of these `decisions` in each period."""
-    return decisions.groupby("period")["contribution"].mean()
-
-
-# What `half_means` gives on the data of Herrmann, Thöni and Gächter 2008 (Science 319),
-# Dryad doi:10.5061/dryad.87301, CC0.
-_PUBLISHED = {
-    "A": [10.604, 11.035, 11.066, 10.641, 9.879, 8.742, 8.051, 7.701, 6.922, 4.305],
-    "B": [10.216, 10.221, 10.103, 9.618, 9.444, 8.784, 7.963, 7.272, 5.941, 4.422],
-}
 _COLUMNS = {
     "city": Column("label"),
     "group": Column("id", aliases=("groupid",), required=False),
@@ -197,11 +177,3 @@ def read_contributions(source: Source) -> pd.DataFrame:
     other_games = {"punishment or a game played second": len(read) - len(rows)}
     decisions.attrs = read.attrs | {"set_aside": read.attrs["set_aside"] | other_games}
     return decisions.reset_index(drop=True)
-
-
-def half_means(people: pd.DataFrame | None = None) -> pd.DataFrame:
-    """Mean contribution as period × half. Without `people`, the published experiment's."""
-    if people is None:
-        periods = pd.RangeIndex(1, PERIODS + 1, name="period")
-        return pd.DataFrame(_PUBLISHED, periods).rename_axis(columns="half")
-    return people.pivot_table("contribution", "period", "half")

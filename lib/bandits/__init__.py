@@ -1,7 +1,6 @@
 """Which offer should a customer see? Bandit policies, compared in simulation and on real data."""
 
 from lib.bandits.archive import backtest, simulate_tests
-from lib.bandits.bounds import bayes_regret, delay_table, lai_robbins, stress_test
 from lib.bandits.catalogue import POLICIES, RECOMMENDED, STANDARD, Policy, label, resolve
 from lib.bandits.comparison import Comparison, compare, stride_for
 from lib.bandits.deployment import next_split

@@ -4,10 +4,9 @@ from lib.causal._engine.graph_text import parse_graph
 from lib.causal._engine.randomness import require_alike
 from lib.causal._engine.wording import METHODS, number_format
 from lib.causal.advice import decision_in_words, effects_in_words, policy_name, rule_in_words
-from lib.causal.campaign import Campaign, simulate_campaign
 from lib.causal.comparisons import compare_policies, group_effects
 from lib.causal.crossfit import CrossFit, cross_fit, deal_folds
-from lib.causal.discrete import adjusted_difference, chance, joint, sample
+from lib.causal.discrete import chance, joint, sample
 from lib.causal.estimators import Effects, estimate, mean_outcomes
 from lib.causal.graphs import adjustment_set, cut, open_path
 from lib.causal.question import Answer, answer

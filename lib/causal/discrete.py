@@ -55,18 +55,6 @@ def chance(states: pd.DataFrame, node: str, given: Mapping[str, int] | None = No
     return float(np.average(states[node], weights=states.get("probability")))
 
 
-def adjusted_difference(
-    states: pd.DataFrame, treatment: str, outcome: str, adjust: list[str]
-) -> float:
-    """The gap in `outcome` between the two values of `treatment`, in `states` from `joint`.
-
-    It is taken within each stratum of `adjust`, and averaged over the strata.
-    """
-    strata = [stratum for _, stratum in states.groupby(adjust)] if adjust else [states]
-    gaps = [chance(s, outcome, {treatment: 1}) - chance(s, outcome, {treatment: 0}) for s in strata]
-    return float(np.average(gaps, weights=[stratum["probability"].sum() for stratum in strata]))
-
-
 def _chance_of_yes(graph: nx.DiGraph, chances: Chances, node: str, states: pd.DataFrame) -> Any:
     if node not in chances:
         raise InputError(f"No chance is given for the node {node!r}.")

@@ -10,12 +10,11 @@ from lib.consumers.data.examples import Examples, examples_at, visit_examples
 from lib.consumers.data.loading import default_horizon, load_log
 from lib.consumers.data.log import Log
 from lib.consumers.data.shop import SHOP_ACTIONS, simulate_shop
-from lib.consumers.data.splits import Split, describe_splits, time_splits
+from lib.consumers.data.splits import Split, consumer_folds, time_splits
 from lib.consumers.evaluation import Evaluation, calibration, evaluate, resampled_means
-from lib.consumers.explain.checks import DECOY, deletion_test, sequence_effects, with_decoy
+from lib.consumers.explain.checks import deletion_effects, deletion_test
 from lib.consumers.explain.shapley import Attribution, attribute, hold_out, next_visit
-from lib.consumers.explain.shop_trial import shop_trial
-from lib.consumers.explain.steps import average_steps, follow, liveliest
+from lib.consumers.explain.steps import follow
 from lib.consumers.models import MODEL_NAMES, MODELS, Model, ScikitModel, make_model
 from lib.consumers.models.predictions import probabilities
 from lib.tables.times import DAY

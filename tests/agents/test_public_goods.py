@@ -5,6 +5,7 @@ import pytest
 from lib import agents
 from lib.agents import public_goods as game
 from lib.errors import InputError
+from tests.notebook_code import definitions, run
 
 
 def laboratory(levels):
@@ -19,10 +20,10 @@ def laboratory(levels):
 
 
 def test_payoffs_are_those_of_the_experiment_given_this_period_s_moves():
-    run = agents.apply(game.PublicGoods(5), "random", 10, paths=True)
-    given = run.paths["contribution"].to_numpy().reshape(11, 5, 4)[1:]
+    played = agents.apply(game.PublicGoods(5), "random", 10, paths=True)
+    given = played.paths["contribution"].to_numpy().reshape(11, 5, 4)[1:]
     payoffs = 20 - given + 0.4 * given.sum(axis=2, keepdims=True)
-    np.testing.assert_allclose(run.agents["total_score"], payoffs.sum(axis=0).ravel())
+    np.testing.assert_allclose(played.agents["total_score"], payoffs.sum(axis=0).ravel())
 
 
 def test_players_see_only_the_last_period_of_their_own_group():
@@ -36,7 +37,8 @@ def test_players_see_only_the_last_period_of_their_own_group():
 def test_agents_scored_by_payoff_learn_to_free_ride(rating):
     world = game.PublicGoods(rating=rating)
     players = agents.train(agents.explore(world, 200), updates=4000)
-    assert game.period_means(game.play(world, players)).loc[6:].max() < 0.5
+    notebook = definitions("06")
+    assert notebook.period_means(notebook.play(world, players, 0)).loc[6:].max() < 0.5
 
 
 def test_cities_are_dealt_by_rank_from_first_games_without_punishment(tmp_path):
@@ -47,7 +49,8 @@ def test_cities_are_dealt_by_rank_from_first_games_without_punishment(tmp_path):
     assert people.groupby("city")["half"].first().to_dict() == dict(
         zip("xzyw", "ABAB", strict=True)
     )
-    assert game.half_means(people).loc[1].to_dict() == {"A": 12, "B": 8}
+    halves = run("06", until="halves", contributions=tmp_path / "c.csv").halves
+    assert halves.loc[1].to_dict() == {"A": 12, "B": 8}
     assert people.query("period == 1")["own_last"].isna().all()
     assert set(people.query("period == 10")["others_last"]) == {4, 8, 12, 16}
 

@@ -142,7 +142,6 @@ def test_counts_may_be_written_as_whole_floats():
             bandits.tomorrow(offers, seed=kind(1), batch=kind(500))["propensity"],
             bandits.backtest(tests, "greedy", kind(10), kind(1))["regret"],
             bandits.simulate_log(RATES, RATES, kind(100), kind(1))["reward"],
-            bandits.bayes_regret(kind(5)),
             bandits.stride_for(kind(10**6), 2),
         ]
 

@@ -7,7 +7,9 @@ from scipy import optimize, special, stats
 
 from lib import bandits
 from lib.bandits import World, compare, comparison, policies
+from tests.notebook_code import definitions
 
+LESSONS = definitions("01")
 RATES = [0.1, 0.5, 0.6, 0.8, 0.3, 0.25, 0.6, 0.45, 0.75, 0.65]
 
 
@@ -75,7 +77,7 @@ def test_finite_horizon_beats_thompson_on_random_offers(high, n_episodes):
 def test_finite_horizon_is_safe_on_a_grid_of_rates_offers_and_horizons():
     grids = [((2, 10), (300, 10_000)), ((200,), (2_000,))]
     grid = pd.concat(
-        bandits.stress_test("finite_horizon", *cut, scores=15_000_000) for cut in grids
+        LESSONS.stress_test("finite_horizon", *cut, effort=15_000_000) for cut in grids
     )
     worst = grid.groupby("overrun")["ratio"].max()
     assert len(grid) == 8 * 5 * 2
@@ -117,23 +119,23 @@ def test_bayes_regret_matches_plain_recursion_and_no_policy_beats_it():
         return max(play(0), play(2)) if left else 0
 
     for n in (1, 2, 12):
-        assert bandits.bayes_regret(n) == pytest.approx(2 * n / 3 - value(n, 1, 1, 1, 1))
+        assert LESSONS.bayes_regret(n) == pytest.approx(2 * n / 3 - value(n, 1, 1, 1, 1))
     rates = np.random.default_rng(0).random((20_000, 2))
 
     def far_sighted(mean, sd, episode):
         return mean + sd * np.sqrt(np.log1p((40 - episode) / 10))
 
     summary = compare(rates, [*bandits.STANDARD, far_sighted], 20_000, 40).summary
-    assert (summary["regret"] > bandits.bayes_regret(40) - 3 * summary["regret_se"]).all()
-    assert summary["regret"].min() < 1.05 * bandits.bayes_regret(40)
+    assert (summary["regret"] > LESSONS.bayes_regret(40) - 3 * summary["regret_se"]).all()
+    assert summary["regret"].min() < 1.05 * LESSONS.bayes_regret(40)
 
 
 def test_lai_robbins_constant():
     expected = 0.2 / stats.entropy([0.3, 0.7], [0.5, 0.5]) + 0.5 / np.log(2)
-    assert bandits.lai_robbins([0.5, 0.3, 0.5, 0]) == pytest.approx(expected)
+    assert LESSONS.lai_robbins([0.5, 0.3, 0.5, 0]) == pytest.approx(expected)
 
 
 def test_chapelle_and_li_table_within_ten_percent():
-    table = bandits.delay_table(64, batches=(1, 10, 100))
+    table = pd.concat(map(definitions("02").their_experiment, (1, 10, 100)))
     assert len(table) == 6
-    assert table["difference"].abs().max() < 0.1
+    assert (table["regret"] / table["published"]).between(0.9, 1.1).all()

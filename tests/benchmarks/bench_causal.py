@@ -8,7 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from designs_causal import RESPONSES, SHAPES, campaign, confounded, notebook_13
+from designs_causal import (
+    RESPONSES,
+    SHAPES,
+    SHOP_COVARIATES,
+    campaign,
+    confounded,
+    equal_effects,
+    notebook_13,
+)
 from harness import Race, command_seconds, notebook_seconds, outside, timed
 
 from lib import causal
@@ -137,10 +145,9 @@ def report_coverage():
 
 def report_claims():
     for effect, repeats in ((0.0, 20), (COST / MARGIN, 80), (0.08, 20)):
-        shops = (causal.simulate_campaign(4000, seed, effect) for seed in range(repeats))
+        shops = (equal_effects(4000, seed, effect) for seed in range(repeats))
         runs = (
-            notebook_13(data=s.data, covariates=s.covariates, cost=COST, margin=MARGIN)
-            for s in shops
+            notebook_13(data=s, covariates=SHOP_COVARIATES, cost=COST, margin=MARGIN) for s in shops
         )
         claims = np.sum(
             [(run.targeting_pays, run.effects["differs"].any()) for run in runs], axis=0
@@ -150,7 +157,7 @@ def report_claims():
         )
     for seed in range(10):
         run = notebook_13(seed=seed)
-        gain = MARGIN * run.shop.truth["effect"] - COST
+        gain = MARGIN * run.truth["effect"] - COST
         share = gain[run.send["level"] == "coupon"].sum() / gain.clip(0).sum()
         print(f"Default shop, seed {seed}: {share:.1%} of the best policy's gain")
 

@@ -7,6 +7,7 @@ import numpy as np
 from harness import timed
 
 from lib import consumers
+from tests.notebook_code import definitions
 
 
 def timings() -> Iterator[tuple[str, float]]:
@@ -20,7 +21,7 @@ def timings() -> Iterator[tuple[str, float]]:
         yield f"Shapley values, histories: {n:,}, events: {len(result.events):,}", seconds
     checks = partial(consumers.deletion_test, model, visits[:n], result)
     yield f"Deletion test, {n:,} histories", timed(checks)[0]
-    sequences = partial(consumers.sequence_effects, model, visits[:n])
+    sequences = partial(definitions("08").sequence_effects, model, visits[:n], result.events)
     yield f"Sequence effects, {n:,} histories", timed(sequences)[0]
 
     long = log.frame().iloc[:1000].sort_values("time").assign(user="a")

@@ -1,14 +1,15 @@
 """Simulated studies whose true effects are known, and notebook 13 as a function to run on them."""
 
-from types import SimpleNamespace
-from unittest.mock import Mock
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from lib.causal.campaign import simulate_campaign
-from lib.reports.catalogue import find_notebooks, read_notebook
+from tests.notebook_code import definitions, run
+
+notebook_13, SHOP = partial(run, "13"), definitions("13")
+SHOP_COVARIATES = list(SHOP.simulate_campaign(1000, 0)[0].columns.drop(["group", "ordered"]))
 
 # How the normal scores z of the covariates confound. Each is scaled to deviation 1.
 SHAPES = {
@@ -61,8 +62,8 @@ RESPONSES = {
 def campaign(response, n, seed, width=10):
     """A randomised campaign, its covariates, and each customer's true effect."""
     if response == "shop":
-        shop = simulate_campaign(n, seed)
-        return shop.data, shop.covariates, shop.truth["effect"].to_numpy()
+        records, truth = SHOP.simulate_campaign(n, seed)
+        return records, SHOP_COVARIATES, truth["effect"].to_numpy()
     random = np.random.default_rng(seed)
     z = random.normal(size=(n, width))
     data = pd.DataFrame(np.where(np.arange(width) % 2, z, np.exp(z))).add_prefix("x")
@@ -73,17 +74,8 @@ def campaign(response, n, seed, width=10):
     return trial, list(data), effect
 
 
-def notebook_13(**parameters):
-    """Run the notebook's own cells here, without figures or lessons, and return their variables."""
-    said, variables = [], {}
-
-    def keep(*sentences):
-        said.extend(sentences)
-
-    for cell in read_notebook(find_notebooks(["13"])[0]).cells:
-        tags = cell.metadata.get("tags", [])
-        if cell.cell_type == "code" and "lesson" not in tags:
-            exec(cell.source, variables)
-            variables |= parameters if "parameters" in tags else {}
-            variables |= {"plots": Mock(), "table": Mock(), "say": keep, "findings": keep}
-    return SimpleNamespace(**variables, said=" ".join(said))
+def equal_effects(n, seed, effect):
+    """The records of the shop's customers, if the coupon moved them all alike."""
+    return SHOP.simulate_campaign(
+        n, seed, lambda known: SHOP.true_responses(known).assign(effect=effect)
+    )[0]

@@ -2,6 +2,7 @@ import pytest
 
 from lib import causal
 from lib.errors import InputError
+from tests.notebook_code import definitions
 
 GRAPH = causal.parse_graph("(U) -> A, Y; A -> Y")
 CHANCES = {"U": 0.5, "A": lambda U: 0.2 + 0.6 * U, "Y": lambda U, A: 0.1 + 0.5 * U + 0.1 * A}
@@ -20,9 +21,11 @@ def test_sampling_the_cut_graph_gives_the_truncated_factorisation():
 
 
 def test_adjusting_for_the_confounder_recovers_the_effect():
-    states = causal.joint(GRAPH, CHANCES)
-    assert causal.adjusted_difference(states, "A", "Y", ["U"]) == pytest.approx(0.1)
-    assert causal.adjusted_difference(states, "A", "Y", []) == pytest.approx(0.4)
+    notebook = definitions("11")
+    surrogate = causal.parse_graph("(U) -> L, A, Y; A -> Y")
+    perfect, useless = (notebook.differences(surrogate, notebook.tracking(a)) for a in (1, 0.5))
+    assert perfect == pytest.approx({"true effect": 0.1, "crude": 0.34, "adjusted for L": 0.1})
+    assert useless["adjusted for L"] == pytest.approx(0.34)
 
 
 def test_impossible_chances_are_refused():

@@ -5,9 +5,9 @@ import pytest
 from lib import causal
 from lib.causal import plots
 from lib.errors import InputError
-from tests.benchmarks.designs_causal import notebook_13
+from tests.benchmarks.designs_causal import SHOP, SHOP_COVARIATES, equal_effects, notebook_13
 
-SHOP = causal.simulate_campaign(4000, seed=1)
+RECORDS, _ = SHOP.simulate_campaign(4000, seed=1)
 
 
 @pytest.fixture(scope="module")
@@ -16,7 +16,7 @@ def default():
 
 
 def test_the_default_list_earns_most_of_what_the_best_could(default):
-    gain = 25 * default.shop.truth["effect"] - 1
+    gain = 25 * default.truth["effect"] - 1
     earned = gain[default.send["level"] == "coupon"].sum()
     assert default.recommended == "most_persuadable"
     assert earned > 0.85 * gain.clip(0).sum()
@@ -26,9 +26,9 @@ def test_the_default_list_earns_most_of_what_the_best_could(default):
 
 
 def test_group_intervals_hold_the_true_effects(default):
-    effects, data = default.effects.set_index("group"), default.shop.data
+    effects, data = default.effects.set_index("group"), default.records
     for group, members in [("all", data.index), ("subscriber = yes", data["subscriber"] == "yes")]:
-        truth = default.shop.truth.loc[members, "effect"].mean()
+        truth = default.truth.loc[members, "effect"].mean()
         assert effects.loc[group, "low"] < truth < effects.loc[group, "high"]
     assert not effects.loc[effects["covariate"].isin(["age", "channel"]), "differs"].any()
     assert default.qini.query("share == 1")["gain"].tolist() == pytest.approx(
@@ -37,17 +37,18 @@ def test_group_intervals_hold_the_true_effects(default):
 
 
 @pytest.mark.filterwarnings("error")
-def test_figures_draw_the_results(default):
-    bars = plots.policies(default.policies).axes[0].collections[0].get_segments()
-    assert np.array(bars)[:, :, 0] == pytest.approx(1000 * default.policies[["low", "high"]].values)
-    assert plots.group_effects(default.trial, default.effects).png()
-    assert plots.qini(default.trial, default.qini).png()
+def test_figures_draw_the_results():
+    run = notebook_13(figures=True, n_customers=4000)
+    bars = np.array(run.axes.collections[0].get_segments())
+    assert bars[:, :, 0] == pytest.approx(1000 * run.policies[["low", "high"]].to_numpy())
+    assert plots.group_effects(run.trial, run.effects).png()
 
 
 @pytest.mark.parametrize(("effect", "expected"), [(0.2, "everybody"), (-0.02, "nobody")])
 def test_equal_effects_get_the_simple_policy(effect, expected):
-    shop = causal.simulate_campaign(3000, effect=effect)
-    run = notebook_13(data=shop.data, covariates=shop.covariates, cost=1, margin=25)
+    run = notebook_13(
+        data=equal_effects(3000, 0, effect), covariates=SHOP_COVARIATES, cost=1, margin=25
+    )
     assert run.recommended == expected and run.send["level"].nunique() == 1
     assert "no clear gain" in run.said
 
@@ -168,12 +169,12 @@ def selected(data):
 )
 def test_unusable_campaigns_name_their_cause(change, message):
     with pytest.raises(InputError, match=message):
-        causal.read_trial(change(SHOP.data), covariates=SHOP.covariates)
+        causal.read_trial(change(RECORDS), covariates=SHOP_COVARIATES)
 
 
 def test_the_outcome_is_no_covariate():
     with pytest.raises(InputError, match="'ordered' is named twice"):
-        causal.read_trial(SHOP.data, covariates=["Ordered"])
+        causal.read_trial(RECORDS, covariates=["Ordered"])
 
 
 def test_many_slight_differences_together_are_not_random():
@@ -188,12 +189,12 @@ def test_many_slight_differences_together_are_not_random():
 def test_random_campaigns_with_a_small_holdout_are_accepted():
     random = np.random.default_rng(0)
     for _ in range(15):
-        data = SHOP.data.assign(group=random.choice(["mail", "Hold-out"], 4000, p=[0.95, 0.05]))
-        assert causal.read_trial(data, covariates=SHOP.covariates).reference == "Hold-out"
+        data = RECORDS.assign(group=random.choice(["mail", "Hold-out"], 4000, p=[0.95, 0.05]))
+        assert causal.read_trial(data, covariates=SHOP_COVARIATES).reference == "Hold-out"
 
 
 def test_covariates_may_be_text_with_commas_or_an_index():
-    data = causal.simulate_campaign(1000).data.assign(**{"spend, net": np.arange(1000)})
+    data = SHOP.simulate_campaign(1000, 0)[0].assign(**{"spend, net": np.arange(1000)})
     both = ["discount_share", "past_orders"]
     assert list(causal.read_trial(data, covariates=", ".join(both)).features) == both
     assert list(causal.read_trial(data, covariates=pd.Index(both)).features) == both
@@ -220,7 +221,7 @@ def test_another_list_is_not_promised_the_campaigns_profit():
 
 
 def test_customers_whom_two_files_hold_count_once(tmp_path):
-    customers = SHOP.data.rename_axis("customer_id")
+    customers = RECORDS.rename_axis("customer_id")
     customers[:3000].to_csv(tmp_path / "a.csv")
     customers[2000:].to_csv(tmp_path / "b.csv")
     trial = causal.read_trial(tmp_path / "*.csv", covariates=["age"])
@@ -234,4 +235,4 @@ def test_customers_whom_two_files_hold_count_once(tmp_path):
 def test_a_list_with_damaged_ids_is_refused(ids, cause):
     customers = pd.DataFrame({"customer_id": ids, "age": [30, 40]})
     with pytest.raises(InputError, match=cause):
-        causal.read_trial(SHOP.data, covariates=["age"], customers=customers)
+        causal.read_trial(RECORDS, covariates=["age"], customers=customers)

@@ -9,7 +9,9 @@ from lib import consumers
 from lib.consumers import plots
 from lib.consumers.explain import edits as attribution_edits
 from lib.errors import InputError
+from tests.notebook_code import definitions
 
+NOTEBOOK = definitions("08")
 WORTH = {"view": 0.002, "cart": 0.03, "$5 off $20": -0.01, "order": 0.0}
 
 
@@ -123,11 +125,17 @@ def test_deletion_matches_hand_calculation_and_fails_a_shuffled_ranking():
 def test_sequences_show_an_interaction_and_stay_within_sessions():
     model = Rule(lambda actions: additive(actions) + 0.1 * (("view", "cart") in pairwise(actions)))
     history = ["order", "view", "cart", "order", "$5 off $20"]
-    table = consumers.sequence_effects(model, at_the_end({f"u{i}": history for i in range(6)}))
+
+    def sequence_effects(histories):
+        examples = at_the_end(histories)
+        events = consumers.attribute(model, examples, 4).events
+        return NOTEBOOK.sequence_effects(model, examples, events)
+
+    table = sequence_effects({f"u{i}": history for i in range(6)})
     effects = table.set_index("sequence")[["effect", "one_by_one", "consumers"]]
     assert effects.loc["view → cart"].tolist() == pytest.approx([0.132, 0.232, 6])
     assert not table["sequence"].str.contains("off").any()
-    assert consumers.sequence_effects(model, at_the_end({"a": ["view"]})).empty
+    assert sequence_effects({"a": ["view"]}).empty
 
 
 def test_a_consumer_is_found_by_exact_text():
@@ -159,9 +167,9 @@ def test_explained_consumers_leave_no_trace_in_training(held_out):
 
 
 def test_a_decoy_adds_events_and_changes_nothing_else(held_out):
-    plain, planted = held_out.test, consumers.with_decoy(held_out.test)
+    plain, planted = held_out.test, NOTEBOOK.with_decoy(held_out.test, 0)
     events = planted.log.frame()
-    is_decoy = events["action"] == consumers.DECOY
+    is_decoy = events["action"] == NOTEBOOK.DECOY
     assert is_decoy.mean() == pytest.approx(0.05 / 1.05, rel=0.05)
     assert np.array_equal(events[~is_decoy].to_numpy(), plain.log.frame().to_numpy())
     assert np.array_equal(planted.stop, planted.log.locate(plain.user, plain.time))
@@ -180,10 +188,10 @@ def test_the_shops_signals_rank_first_and_its_planted_action_gets_about_nothing(
 
 
 def test_the_shop_trial_finds_the_coupon_to_be_the_only_cause():
+    shop_trial = definitions("11", n_people=2000).shop_trial
+
     def effect(action):
-        forced, forbidden = (
-            consumers.shop_trial(2000, **{how: action})[0] for how in ("force", "forbid")
-        )
+        forced, forbidden = (shop_trial(**{how: action})[0] for how in ("force", "forbid"))
         assert forced[action].all() and not forbidden[action].any()
         assert forced["intent"].equals(forbidden["intent"])
         assert set(forced["orders_next"]) == {0, 1}

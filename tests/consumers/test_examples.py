@@ -21,6 +21,7 @@ from lib.consumers.models.features import (
 from lib.consumers.models.vocabulary import Vocabulary
 from lib.errors import InputError
 from lib.tables.times import HOUR, MINUTE
+from tests.notebook_code import definitions
 
 GAPS = [0, 1, MINUTE, 30 * MINUTE, 30 * MINUTE + 1, 5 * HOUR, DAY, 2 * DAY, 7 * DAY]
 
@@ -263,7 +264,9 @@ def test_orders_alone_are_labelled_by_the_next_order():
 
     assert ((examples.until - examples.time) // DAY == 7).all()
     assert (examples.stop - examples.first).min() == 2
-    wide = with_all_visits(consumers.with_decoy(consumers.time_splits(examples)[0].train))
+    wide = with_all_visits(
+        definitions("08").with_decoy(consumers.time_splits(examples)[0].train, 0)
+    )
     for visits in (examples, wide):
         assert visits.label.tolist() == followed(visits)
         assert 0.4 < visits.label.mean() < 0.6

@@ -12,6 +12,7 @@ from lib import consumers
 from lib.consumers import Log, plots
 from lib.consumers.models._engine.recurrence import Layout, Recurrence
 from lib.consumers.training import reproducible, train_network
+from tests.notebook_code import definitions
 
 
 @pytest.fixture(scope="module")
@@ -80,12 +81,11 @@ def test_a_trace_ends_at_the_prediction(name, split):
 
 def test_average_steps_follow_the_simulated_truth(event_rnn, split):
     traces = consumers.follow(event_rnn, split.test)
-    steps = consumers.average_steps(traces)
+    steps = definitions("07").average_steps(traces)
     change = steps["change"]
     assert change["size_guide"] > 0 > change["read_blog"]
     assert abs(change["change_theme"]) < change["size_guide"] / 3
-    assert plots.history(consumers.liveliest(traces, 30), "event_rnn", "Steps").png()
-    assert plots.average_steps(steps, steps[:0], "Steps").png()
+    assert plots.history(traces.query("example == 0").tail(30), "event_rnn", "Steps").png()
 
 
 def test_training_recovers_a_logistic_model_and_keeps_its_best_epoch(capfd, monkeypatch, tmp_path):

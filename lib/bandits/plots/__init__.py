@@ -5,4 +5,4 @@ seaborn takes a second to import, so the figures that need it import it themselv
 
 from lib.bandits.plots.learning import explore_exploit, propensities, regret_curves
 from lib.bandits.plots.readout import daily_leads, offer_lifts, offer_rates, verdict_map
-from lib.bandits.plots.results import estimates, gains, ranking, scenario_map, stress_map
+from lib.bandits.plots.results import estimates, gains, ranking

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from matplotlib import colors, patches, ticker
+from matplotlib import ticker
 
 from lib import plots
 from lib.bandits.plots._style import colour, labels
@@ -66,61 +65,6 @@ def _bars(rows: pd.DataFrame, column: str, title: str) -> tuple[plots.Chart, Any
     axes.set(yticks=places, yticklabels=names, ylabel="", ylim=(len(rows) - 0.4, -0.6))
     axes.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,.10g}"))
     return chart, axes
-
-
-def stress_map(grid: pd.DataFrame) -> plots.Chart:
-    """A `grid` from `stress_test` as heat maps: a column per policy, a row per overrun."""
-    import seaborn as sns
-
-    names = list(grid["policy"].unique())
-    title = "Simulated regret as a multiple of Thompson sampling's: blue is better, red is worse"
-    size, alt = (2 + 2.8 * len(names), 7.4), "Heat maps by click rates, offers and impressions."
-    chart, panels = plots.figure(title, 2, len(names), size=size, alt=alt, squeeze=False)
-    look = {"cmap": "RdBu_r", "norm": colors.LogNorm(1 / 4, 4), "cbar": False, "fmt": ".1f"}
-    for (row, column), axes in np.ndenumerate(panels):
-        own = grid[(grid["policy"] == names[column]) & ((grid["overrun"] > 1) == bool(row))]
-        cells = own.pivot_table("ratio", "rates", ["offers", "episodes"], sort=False)
-        short = ticker.EngFormatter(sep="")
-        ticks = [f"{offers}\n{short(episodes)}" for offers, episodes in cells.columns.to_list()]
-        sns.heatmap(
-            cells,
-            annot=True,
-            annot_kws={"size": 8},
-            xticklabels=ticks,
-            yticklabels=column == 0,
-            ax=axes,
-            **look,
-        )
-        told = "told a tenth of the length" if row else "told the true length"
-        axes.set_title(f"{labels(names)[column]},\n{told}", size=9.5)
-        axes.set(xlabel="offers and impressions" * row, ylabel="click rates" * (column == 0))
-        axes.tick_params(labelsize=8, length=0, labelrotation=0)
-        axes.grid(visible=False)
-    return chart
-
-
-def scenario_map(scenarios: pd.DataFrame) -> plots.Chart:
-    """Regret in `scenarios` as a multiple of each one's lowest, with frames for those as good."""
-    import seaborn as sns
-
-    table = scenarios.pivot_table(["regret", "as_good"], "scenario", "policy", sort=False)
-    regret = table["regret"].clip(lower=1e-9)
-    multiple = regret.div(regret.min(axis=1), axis=0)
-    multiple = multiple[np.log(multiple).mean().sort_values().index]
-    title = "Which policy when: simulated regret as a multiple of the scenario's lowest"
-    alt = f"A heat map of scenarios by policies. Best overall is {labels(multiple.columns)[0]}."
-    chart, axes = plots.figure(title, size=(10, 2.5 + 0.36 * len(multiple)), alt=alt)
-    text = multiple.map(lambda value: f"{value:.1f}" if value < 100 else ">99")
-    look = {"cmap": "Greys", "norm": colors.LogNorm(1, 200), "cbar": False, "yticklabels": True}
-    sns.heatmap(multiple, annot=text, fmt="", annot_kws={"size": 9}, ax=axes, **look)
-    for row, column in np.argwhere(table["as_good"][multiple.columns].to_numpy(bool)):
-        corner = column + 0.06, row + 0.08
-        axes.add_patch(patches.Rectangle(corner, 0.88, 0.84, fill=False, ec=plots.GREEN, lw=2.2))
-    places, names = np.arange(multiple.shape[1]) + 0.5, labels(multiple.columns)
-    axes.set_xticks(places, names, rotation=35, ha="right", rotation_mode="anchor")
-    axes.set(xlabel="", ylabel="", title="Framed: within 5% of the lowest, or not clearly above it")
-    axes.grid(visible=False)
-    return chart
 
 
 def estimates(rows: pd.DataFrame, title: str) -> plots.Chart:

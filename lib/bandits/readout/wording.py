@@ -122,25 +122,6 @@ def describe_trust(
     return sentences
 
 
-def describe_replay(stops: pd.DataFrame, history: pd.DataFrame) -> str:
-    """What stopping at the first verdicts in `stops` saves of the tests' whole `history`."""
-    if stops.empty:
-        return "Replayed day by day, no test reaches a verdict."
-    days = history.groupby("test")["day"].agg(["min", "max"])
-    length, saved = (days["max"] - days["min"] + 1).sum(), stops["days_saved"].sum()
-    missed = (
-        f" In {stops['missed'].sum():,} tests that stopped for no difference, a textbook test on "
-        "all the data finds a winner."
-    )
-    return (
-        f"Replayed day by day, {len(stops):,} of {len(days):,} tests reach a verdict on some day. "
-        f"Stopping at the first one saves {saved:,} of {length:,} days ({saved / length:.0%}), and "
-        f"the final data contradict {stops['contradicted'].sum():,} of those verdicts."
-        + missed
-        * bool(stops["missed"].any())
-    )
-
-
 def overview(offers: pd.DataFrame, verdicts: pd.DataFrame) -> tuple[pd.DataFrame, dict, str]:
     """A table for people, its formats and a caption: of `offers`, or of many tests' `verdicts`."""
     outcome, unit = units(offers)

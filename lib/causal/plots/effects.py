@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import pandas as pd
 import seaborn as sns
 from matplotlib.ticker import PercentFormatter
 
@@ -117,38 +116,6 @@ def sensitivity(answer: Answer) -> Chart:
     ax.set(xlim=(1, top), ylim=(1, top))
     ax.set(xlabel="Its risk ratio with the treatment", ylabel="Its risk ratio with the outcome")
     chart.legend(loc="outside right center")
-    return chart
-
-
-def surrogate_bias(exact: pd.DataFrame, sampled: pd.DataFrame) -> Chart:
-    """Bias against how often L agrees with U: an `exact` curve, and `sampled` estimates."""
-    title = "Bias left after adjusting for L, as L tracks U more closely (simulated)"
-    chart, ax = figure(title, size=(8.5, 3.8), alt="A curve of bias against agreement.")
-    sns.lineplot(exact, x="agreement", y="bias", color=BLUE, label="Exact", ax=ax)
-    errors = (sampled["high"] - sampled["low"]) / 2
-    label = "Doubly robust estimate from a sample, with its 95% interval"
-    ax.errorbar(sampled["agreement"], sampled["bias"], errors, fmt="o", color=ORANGE, label=label)
-    ax.axhline(0, **BASELINE, label="No bias")
-    ax.set(xlabel="Share of people whose L equals their U", ylabel="Estimate minus true effect")
-    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    ax.legend(loc="lower left", bbox_to_anchor=(0, 0.2))
-    return chart
-
-
-def attribution_and_effect(comparison: pd.DataFrame) -> Chart:
-    """A panel per action of a `comparison`, whose first measure is predictive and last true."""
-    actions = comparison.groupby("action", sort=False)
-    title = "What an action predicts and what it causes, in the simulated shop"
-    alt = "Attributions, adjusted estimates and the true effect of each action."
-    chart, axes = figure(title, 1, len(actions), size=(9, 3.4), alt=alt, sharex=True, sharey=True)
-    for ax, (action, rows) in zip(axes, actions, strict=True):
-        points = 100 * rows[["effect", "low", "high"]]
-        intervals(ax, points, rows["measure"], [ORANGE, *[GREY] * (len(rows) - 2), BLUE])
-        ax.axvline(0, **BASELINE)
-        ax.axvline(points["effect"].iloc[-1], color=BLUE, linewidth=1, alpha=0.5)
-        ax.set_title(str(action).replace("_", " ").capitalize())
-    label = "Change in the chance of an order, in percentage points, with 95% intervals"
-    chart.supxlabel(label, fontsize=10)
     return chart
 
 

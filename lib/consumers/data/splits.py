@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from lib.consumers.data.examples import UNKNOWN, Examples
 from lib.errors import InputError, require_between, require_whole
@@ -76,24 +75,6 @@ def time_splits(
             )
         splits.append(Split(train, test))
     return splits
-
-
-def describe_splits(splits: list[Split]) -> pd.DataFrame:
-    """A row for each of the `splits`: its test period, its sizes and its test order rate."""
-    rows = []
-    for train, test in splits:
-        start, end = test.log.local(np.array([test.time.min(), test.time.max()]))
-        rows.append(
-            (
-                f"{start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M}",
-                len(train),
-                len(test),
-                test.label.mean(),
-            )
-        )
-    return pd.DataFrame(
-        rows, columns=["test period", "training examples", "test examples", "order rate"]
-    )
 
 
 def require_trainable(train: Examples) -> None:

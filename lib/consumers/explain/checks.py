@@ -1,20 +1,17 @@
 """Edit histories and watch the prediction: tests of an attribution, and effects of sequences."""
 
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from lib.consumers.data.examples import Examples
 from lib.consumers.explain.edits import Edit, history_lengths, predict_edits, recent
-from lib.consumers.explain.shapley import Attribution, describe_events
+from lib.consumers.explain.shapley import Attribution
 from lib.consumers.models.predictions import Predictor, probabilities
-from lib.intervals import group_means
 
 SHARES = (0.05, 0.1, 0.2, 0.3, 0.5)
 N_RANDOM, N_RESAMPLES = 8, 1000
-FEWEST_CONSUMERS = 5
-DECOY, DECOY_SHARE = "(random decoy)", 0.05
 
 
 def deletion_test(
@@ -60,58 +57,24 @@ def deletion_test(
     return pd.concat(tables, ignore_index=True)
 
 
-def with_decoy(examples: Examples, seed: int = 0) -> Examples:
-    """The `examples`, with a made-up action after a few events that the `seed` draws at random."""
-    log = examples.log
-    followed = np.random.default_rng(seed).random(len(log)) < DECOY_SHARE
-    rows = np.repeat(np.arange(len(log)), 1 + (followed & ~log.is_one_of(*log.contacts)))
-    longer = log.gather(rows, np.searchsorted(rows, log.starts), log.users)
-    action = np.where(np.diff(rows, prepend=-1), longer.action, len(log.actions)).astype(np.int32)
-    longer = replace(longer, action=action, actions=(*log.actions, DECOY))
-    return replace(examples, log=longer, stop=np.searchsorted(rows, examples.stop))
-
-
-def sequence_effects(
-    model: Predictor, examples: Examples, lengths: tuple[int, ...] = (2, 3), most: int = 25
-) -> pd.DataFrame:
-    """The prediction with a run of consecutive actions, minus the prediction without it.
+def deletion_effects(
+    model: Predictor, examples: Examples, deletions: Iterable[tuple[int, Sequence[int]]]
+) -> np.ndarray:
+    """How far predictions fall when chosen events are deleted.
 
     Args:
         model: Anything with `predict_proba(examples)`.
-        examples: The predictions to edit. A run is removed where it last occurs in each history.
-        lengths: How many actions make a run.
-        most: How many of the commonest runs of each length to cover.
+        examples: The predictions to edit.
+        deletions: Pairs of an example's number and the events to delete from its history. Those
+            are numbered from 0, in the order of that example's rows in `Attribution.events`.
 
     Returns:
-        A row per `sequence`, largest first: its mean `effect` with a 95% interval, and
-        `one_by_one`, the sum of removing each event alone. A gap between them is an interaction.
+        For each deletion, the prediction with those events minus the prediction without them.
     """
-    events, sizes = describe_events(examples), history_lengths(examples)
-    runs = pd.concat([_common_runs(events, length, most) for length in lengths], ignore_index=True)
-    edits = []
-    for example, start, length in runs[["example", "start", "length"]].to_numpy():
-        offset = np.arange(sizes[example]) - start
-        removals = [(offset >= 0) & (offset < length), *(offset == i for i in range(length))]
-        edits += [Edit(example, removed, np.ones(1)) for removed in removals]
+    lengths = history_lengths(examples)
+    edits = [
+        Edit(example, np.isin(np.arange(lengths[example]), events), np.ones(1))
+        for example, events in deletions
+    ]
     after = np.concatenate([[], *predict_edits(model, examples, edits)])
-    drops = probabilities(model, recent(examples))[[edit.example for edit in edits]] - after
-    run = np.repeat(runs.index, runs["length"] + 1)
-    runs["effect"] = drops[np.searchsorted(run, runs.index)]
-    runs["one_by_one"] = np.bincount(run, drops) - runs["effect"]
-    table = group_means(runs, "effect", "sequence").drop(columns="clusters")
-    table = table.rename(columns={"mean": "effect", "rows": "consumers"})
-    table["one_by_one"] = runs.groupby("sequence")["one_by_one"].mean()
-    return table.sort_values("effect", key=abs, ascending=False).reset_index()
-
-
-def _common_runs(events: pd.DataFrame, length: int, most: int) -> pd.DataFrame:
-    visit = events[["example", "session"]]
-    steps = {i: events["action"].shift(-i) for i in range(length)}
-    start = events.groupby("example").cumcount()
-    runs = pd.DataFrame({"example": events["example"], "start": start, "length": length} | steps)
-    runs = runs[(visit == visit.shift(1 - length)).all(axis=1)]
-    runs = runs.drop_duplicates(["example", *steps], keep="last")
-    names = [" → ".join(actions) for actions in runs[list(steps)].to_numpy()]
-    runs["sequence"] = pd.array(names, dtype="str")
-    counts = runs["sequence"].value_counts().head(most)
-    return runs[runs["sequence"].isin(counts.index[counts >= FEWEST_CONSUMERS])]
+    return probabilities(model, recent(examples))[[edit.example for edit in edits]] - after

@@ -8,7 +8,6 @@ from scipy.special import expit
 
 from lib.consumers.data.examples import Examples
 from lib.errors import InputError
-from lib.intervals import group_means
 
 
 def follow(model: Any, examples: Examples, n_consumers: int = 500, seed: int = 0) -> pd.DataFrame:
@@ -53,30 +52,6 @@ def follow(model: Any, examples: Examples, n_consumers: int = 500, seed: int = 0
         }
         tables.append(pd.DataFrame(table).join(pd.DataFrame(cells).add_prefix("cell_")))
     return pd.concat(tables).sort_values(["example", "step"], ignore_index=True)
-
-
-def liveliest(traces: pd.DataFrame, n_steps: int) -> pd.DataFrame:
-    """The last `n_steps` of the history, among `follow`'s `traces`, that ranges most over them."""
-    tails = traces.groupby("example").tail(n_steps)
-    probability = tails.groupby("example")["probability"]
-    reach = (probability.max() - probability.min()) * probability.size()
-    return tails[tails["example"] == reach.idxmax()]
-
-
-def average_steps(traces: pd.DataFrame, fewest: int = 10) -> pd.DataFrame:
-    """The mean change in probability at the steps that hold each action, largest first.
-
-    Args:
-        traces: From `follow`.
-        fewest: Actions seen in fewer histories are left out.
-
-    Returns:
-        A row per action: its `steps`, and the `change` with a 95% interval over consumers.
-    """
-    steps = traces[["example", "actions", "change"]].explode("actions")
-    means = group_means(steps, "change", "actions", cluster="example").rename_axis("action")
-    means = means[means["clusters"] >= fewest].rename(columns={"mean": "change", "rows": "steps"})
-    return means[["steps", "change", "low", "high"]].sort_values("change", ascending=False)
 
 
 def _named(names: np.ndarray, tokens: np.ndarray) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from lib.consumers.plots.attribution import (
     sequence_effects,
     session_contributions,
 )
-from lib.consumers.plots.baskets import BASKET_COLOURS, basket, half_lives
+from lib.consumers.plots.baskets import BASKET_COLOURS, basket
 from lib.consumers.plots.models import (
     calibration,
     comparison,
@@ -16,5 +16,4 @@ from lib.consumers.plots.models import (
     model_labels,
 )
 from lib.consumers.plots.scores import buyer_levels, gains
-from lib.consumers.plots.steps import average_steps, history
-from lib.consumers.plots.value import value_errors, value_tenths, value_totals
+from lib.consumers.plots.steps import history

@@ -113,7 +113,7 @@ def action_contributions(actions: pd.DataFrame, title: str) -> Chart:
 
 
 def sequence_effects(sequences: pd.DataFrame, title: str) -> Chart:
-    """Draw the largest `sequences` from `consumers.sequence_effects`, with a `title`."""
+    """Draw the largest of notebook 08's `sequences`, with a `title`."""
     shown = sequences.head(MOST_ROWS)
     labels = list(shown["sequence"])
     chart, axes = _rows(title, len(labels), "The effect of each short sequence, with its interval.")

@@ -18,21 +18,6 @@ BASKET_COLOURS = {
 }
 
 
-def half_lives(precision: pd.Series, title: str) -> Chart:
-    """Draw the `precision` in `Stack.half_lives` under this `title`."""
-    import seaborn as sns
-
-    alt = "Validation average precision of decayed frequency at each half-life tried."
-    chart, axes = plots.figure(title, size=(8.5, 3), alt=alt)
-    colour = BASKET_COLOURS["decayed_frequency"]
-    sns.lineplot(precision, marker="o", color=colour, ax=axes)
-    axes.plot(precision.idxmax(), precision.max(), "o", color=colour, markersize=11)
-    plots.log_axis(axes)
-    axes.set(xlabel="Half-life (periods)", xticks=precision.index)
-    axes.set_ylabel("Average precision\n(higher is better)")
-    return chart
-
-
 def basket(series: pd.DataFrame, items: pd.DataFrame, title: str) -> Chart:
     """Draw one consumer's `series` beside the same `items` of `next_purchases`, with a `title`."""
     alt = "Each item's past purchases as dots, and its chance in the coming period as a bar."

@@ -39,42 +39,6 @@ def history(steps: pd.DataFrame, model: str, title: str) -> Chart:
     return chart
 
 
-def average_steps(by_event: pd.DataFrame, by_session: pd.DataFrame, title: str) -> Chart:
-    """Draw `consumers.average_steps` of the 20 commonest actions.
-
-    Args:
-        by_event: That table for the event RNN.
-        by_session: And for the session RNN.
-        title: The figure's title.
-    """
-    import seaborn as sns
-
-    actions = by_event.index[by_event["steps"].rank(method="first", ascending=False) <= 20]
-    alt = "A bar with a 95% interval for each action, for events and for sessions."
-    size = (8.5, 2 + 0.27 * len(actions))
-    chart, panels = plots.figure(title, 1, 2, size=size, alt=alt, sharey=True)
-    tables = {
-        "event_rnn": (by_event, "Event RNN: the action"),
-        "session_rnn": (by_session, "Session RNN: a session with it"),
-    }
-    for axes, (model, (table, step)) in zip(panels, tables.items(), strict=True):
-        points, y = 100 * table.reindex(actions), np.arange(len(actions))
-        sns.barplot(
-            x=points["change"].to_numpy(float),
-            y=y,
-            orient="y",
-            color=MODEL_COLOURS[model],
-            saturation=1,
-            ax=axes,
-        )
-        axes.hlines(y, points["low"], points["high"], color="black", linewidth=1)
-        axes.axvline(0, **plots.BASELINE)
-        axes.set(title=step, xlabel="Change in the chance, in points")
-    panels[0].set_yticks(range(len(actions)), [plots.shorten(action) for action in actions])
-    panels[0].set_ylim(max(len(actions), 1) - 0.5, -0.5)
-    return chart
-
-
 def _describe(step: pd.Series) -> str:
     gap = "first" if pd.isna(step["gap"]) else f"+{_duration(step['gap'].total_seconds())}"
     actions = ", ".join(map(plots.shorten, step["actions"]))

@@ -1,46 +1,19 @@
-"""Notebook 14 holds the methods, so the tests take them from its cells."""
-
-import ast
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pytest
 
-from lib.reports.catalogue import find_notebooks, read_notebook
-
-CELLS = [c for c in read_notebook(find_notebooks(["14"])[0]).cells if c.cell_type == "code"]
-
-
-def is_definition(statement):
-    if isinstance(statement, ast.Assign):
-        return ast.unparse(statement.targets[0]).isupper()
-    return isinstance(statement, ast.Import | ast.ImportFrom | ast.FunctionDef | ast.ClassDef)
+from tests import notebook_code
 
 
 @pytest.fixture(scope="session")
 def methods():
-    """The notebook's functions, classes and constants, without running it."""
-    names = {}
-    for cell in CELLS:
-        kept = list(filter(is_definition, ast.parse(cell.source).body))
-        exec(compile(ast.Module(kept, []), "notebook 14", "exec"), names)
-    return SimpleNamespace(**names)
+    return notebook_code.definitions("14")
 
 
 @pytest.fixture(scope="session")
 def run():
-    """Run the notebook here, up to the cell that defines `until`, and return its variables."""
-
     def run(purchases, until=None, **parameters):
-        names = {}
-        for cell in CELLS:
-            exec(compile(cell.source, "notebook 14", "exec"), names)
-            if "parameters" in cell.metadata.get("tags", []):
-                names |= {"purchases": purchases, **parameters}
-            if until in names:
-                break
-        return SimpleNamespace(**names)
+        return notebook_code.run("14", until, figures=True, purchases=purchases, **parameters)
 
     return run
 

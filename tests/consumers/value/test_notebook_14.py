@@ -59,7 +59,7 @@ def test_later_refunds_lower_the_outcome_and_leave_the_backtest_alone(run, regul
 
 
 @pytest.mark.parametrize("refunded", [False, True])
-def test_one_wholesale_order_changes_little(run, regulars, plain, refunded, capsys):
+def test_one_wholesale_order_changes_little(run, regulars, plain, refunded):
     rows = regulars.copy()
     start = plain.periods[-2].start
     row = rows.index[(rows["time"] > start) != refunded][-1]
@@ -68,7 +68,7 @@ def test_one_wholesale_order_changes_little(run, regulars, plain, refunded, caps
         refund = rows.loc[[row]].assign(time=start + pd.Timedelta(days=5), amount=-1e7)
         rows = pd.concat([rows, refund], ignore_index=True)
     wrecked = run(rows)
-    assert "giant orders are not forecast" in capsys.readouterr().out
+    assert "giant orders are not forecast" in wrecked.said
     assert wrecked.held == plain.held and wrecked.judged == "orders"
     assert wrecked.top_share == pytest.approx(plain.top_share, abs=0.02)
     ratio = wrecked.listed["revenue"] / plain.listed["revenue"]
@@ -95,7 +95,7 @@ def test_small_sparse_logs_stay_within_two_percent_of_pareto_nbd(run, shop, n, d
     assert error["pareto_nbd"] < error["last_period"]
 
 
-def test_a_peak_season_is_named_and_costs_nothing_against_pareto_nbd(run, shop, capsys):
+def test_a_peak_season_is_named_and_costs_nothing_against_pareto_nbd(run, shop):
     rows = shop(1500, 637, alpha=30, beta=600)
     busy = (rows["time"].dt.month >= 11) | (np.random.default_rng(0).random(len(rows)) < 0.35)
     result = run(rows[busy])
@@ -105,7 +105,7 @@ def test_a_peak_season_is_named_and_costs_nothing_against_pareto_nbd(run, shop, 
             for model in ("forecast", "pareto_nbd")
         )
         assert ours <= 1.02 * standard
-    assert result.season > 0.5 and "A year ago" in capsys.readouterr().out
+    assert result.season > 0.5 and "A year ago" in result.said
     coming = result.totals.iloc[-1]
     assert 0.25 < coming["low"] / coming["forecast"] < 0.6
 
@@ -116,18 +116,18 @@ def test_new_customers_are_counted_apart(plain, regulars):
     assert plain.newcomers["amount"].sum() == pytest.approx(theirs, rel=0.01)
 
 
-def test_a_rival_that_makes_no_error_gives_no_percentages(run, capsys):
+def test_a_rival_that_makes_no_error_gives_no_percentages(run):
     days = pd.date_range("2024-01-01", periods=300)[::7]
-    run(pd.DataFrame([(user, day) for user in "abc" for day in days], columns=["user", "time"]))
-    assert "it loses to repeating the last period." in capsys.readouterr().out
+    rows = pd.DataFrame([(user, day) for user in "abc" for day in days], columns=["user", "time"])
+    assert "it loses to repeating the last period." in run(rows).said
 
 
-def test_a_month_of_orders_without_amounts_gives_orders_alone(run, shop, capsys):
+def test_a_month_of_orders_without_amounts_gives_orders_alone(run, shop):
     result = run(shop(80, 28, alpha=5).drop(columns="amount"))
     assert result.listed["revenue"].isna().all() and result.metrics["revenue_rmse"].isna().all()
     assert np.isfinite(result.listed[["p_order", "orders"]]).all(axis=None)
     assert not any(result.weights)
-    assert "too short to test that horizon" in capsys.readouterr().out
+    assert "too short to test that horizon" in result.said
 
 
 def test_subscribers_are_near_certain_and_quiet_is_counted_in_calendar_days(run):
