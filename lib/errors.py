@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable
 from numbers import Integral, Real
+from typing import Any
 
 
 class InputError(ValueError):
@@ -35,3 +36,10 @@ def require_whole(name: str, value: object, low: int, high: int) -> None:
     require_between(name, value, low, high)
     if not isinstance(value, Integral):
         raise InputError(f"{name} must be a whole number, not {value!r}.")
+
+
+def as_whole(name: str, value: Any, low: int, high: int) -> int:
+    """`require_whole` for a `name`, `value`, `low` and `high`, with 1e6 turned into an int."""
+    require_between(name, value, low, high)
+    require_whole(name, value if value % 1 else int(value), low, high)
+    return int(value)

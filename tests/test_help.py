@@ -10,11 +10,14 @@ import pytest
 import lib
 
 SHARED = ["errors", "intervals", "notebook", "parallel", "plots", "progress"]
+NAMED_IN_THE_MANUAL = (".plots", ".public_goods", ".training", ".value")
 
 
 def public_modules():
     for found in pkgutil.walk_packages(lib.__path__, "lib."):
-        is_door = found.ispkg or found.name.endswith(".plots") or found.name[4:] in SHARED
+        is_door = (
+            found.ispkg or found.name.endswith(NAMED_IN_THE_MANUAL) or found.name[4:] in SHARED
+        )
         if is_door and "._" not in found.name:
             yield found.name
 

@@ -12,6 +12,7 @@ import pandas as pd
 from lib.agents._engine.decisions import keys_of, weigh
 from lib.agents.world import RESULTS, World, all_plans, one_hot
 from lib.errors import InputError, require_whole
+from lib.trees import leaf_tests
 
 ROWS_AT_ONCE = 100_000
 
@@ -128,10 +129,13 @@ class Policy:
         leaves = tree.fit(terms, chances).apply(terms)
         names = [" + ".join(self.actions[action] for action in plan) for plan in self.plans]
         rows = []
-        for leaf, bounds in _leaf_bounds(tree.tree_, 0, {}):
+        for leaf, tests in leaf_tests(tree.tree_):
             taken = pd.Series(chances[leaves == leaf].mean(axis=0), names).nlargest(3)
             shown = taken[taken >= min(0.05, taken.max())]
-            when = " and ".join(_condition(terms.columns[k], *ends) for k, ends in bounds.items())
+            when = " and ".join(
+                f"{terms.columns[k]} {'>' if is_above else '≤'} {tree.tree_.threshold[node]:.4g}"
+                for (k, is_above), node in tests.items()
+            )
             then = ", ".join(f"{name} {share:.0%}" for name, share in shown.items())
             rows.append((when or "always", then, np.mean(leaves == leaf)))
         return pd.DataFrame(rows, columns=["when", "then", "share"])
@@ -165,20 +169,3 @@ def _with_differences(senses: pd.DataFrame) -> pd.DataFrame:
         if first.partition("_")[0] == second.partition("_")[0]
     }
     return senses.join(pd.DataFrame(gaps))
-
-
-def _leaf_bounds(tree: Any, node: int, bounds: dict) -> Iterator[tuple[int, dict]]:
-    """Each leaf below a node, with the lowest and highest value of each input that leads to it."""
-    k, cut = tree.feature[node], tree.threshold[node]
-    if k < 0:
-        yield node, bounds
-        return
-    low, high = bounds.get(k, (None, None))
-    yield from _leaf_bounds(tree, tree.children_left[node], bounds | {k: (low, cut)})
-    yield from _leaf_bounds(tree, tree.children_right[node], bounds | {k: (cut, high)})
-
-
-def _condition(name: str, low: float | None, high: float | None) -> str:
-    if low is None:
-        return f"{name} ≤ {high:.4g}"
-    return f"{name} > {low:.4g}" if high is None else f"{low:.4g} < {name} ≤ {high:.4g}"

@@ -16,8 +16,10 @@ Weight = float | tuple[float, float]
 
 
 class Board(NamedTuple):
-    period: np.ndarray  # one number
-    pots: np.ndarray  # by group
+    """The `period`, as an array of one number, and each group's tokens in the `pots`."""
+
+    period: np.ndarray
+    pots: np.ndarray
 
 
 @dataclass(frozen=True)

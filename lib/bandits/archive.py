@@ -9,35 +9,15 @@ import pandas as pd
 from lib import parallel
 from lib.bandits._engine.beliefs import LANES
 from lib.bandits._engine.tasks import experiment_keys, plan, run
-from lib.bandits.catalogue import Policies, resolve
 from lib.bandits.comparison import MAX_EXPERIMENTS, MAX_SCORES, as_good, summarise
-from lib.bandits.offers import comparable_counts, generator, read_tests, weak_prior
-from lib.bandits.readout._engine.reading import MAX_TESTS
+from lib.bandits.offers import comparable_counts, generator, weak_prior
+from lib.bandits.policies import Policies, resolve
 from lib.bandits.shrinkage import draw_rates
-from lib.bandits.world import World, as_whole
-from lib.errors import InputError
+from lib.bandits.world import World
+from lib.errors import InputError, as_whole
 
 MAX_DECISIONS = 100_000  # in a longer test, each decision serves several impressions
 ENOUGH_DECISIONS = 3 * 10**8  # per policy; the archive is not gone through again after that many
-
-
-def simulate_tests(n_tests: int = 500, seed: int = 0) -> pd.DataFrame:
-    """An invented archive of `n_tests`, fixed by `seed`, in the form that `read_tests` gives.
-
-    A test splits its traffic evenly among 2 to 6 offers, whose click rates are near 2%.
-    """
-    rng, n_tests = generator(seed), as_whole("n_tests", n_tests, 2, MAX_TESTS)
-    sizes = rng.integers(2, 7, n_tests)
-    test = np.repeat(np.arange(n_tests), sizes)
-    rates = rng.lognormal(np.log(0.02), 0.5, n_tests)[test] * rng.lognormal(0, 0.3, len(test))
-    shown = rng.integers(1_000, 5_000, n_tests)[test]
-    columns = {
-        "test": test,
-        "offer": np.concatenate([np.arange(size) for size in sizes]),
-        "impressions": shown,
-        "clicks": rng.binomial(shown, rates.clip(max=1)),
-    }
-    return read_tests(pd.DataFrame(columns))
 
 
 def backtest(

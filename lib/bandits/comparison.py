@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from lib import parallel
 from lib.bandits._engine import tasks as engine
-from lib.bandits.catalogue import STANDARD, Policies, resolve
-from lib.bandits.world import MAX_EPISODES, World, as_whole, beta_rows
-from lib.errors import InputError
+from lib.bandits.policies import STANDARD, Policies, resolve
+from lib.bandits.world import MAX_EPISODES, World, beta_rows
+from lib.errors import InputError, as_whole
 from lib.intervals import margin, mean_with_margin
 
 MAX_EXPERIMENTS = 1_000_000

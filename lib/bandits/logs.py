@@ -2,11 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
-from lib.bandits.offers import generator
-from lib.bandits.world import MAX_OFFERS, as_whole
+from lib.bandits.world import MAX_OFFERS
 from lib.errors import InputError, require_between
 from lib.tables import Column, ColumnName, Source, read_table
 from lib.tables.reading import TOTALS, keep_rows
@@ -108,29 +106,6 @@ def read_split(source: Source) -> pd.Series:
     shares = rows["propensity"].groupby(rows["offer"].astype(str), dropna=False).sum(skipna=False)
     shares.attrs = rows.attrs
     return shares
-
-
-def simulate_log(
-    rates: ArrayLike, split: ArrayLike, n_rows: int = 20_000, seed: int = 0
-) -> pd.DataFrame:
-    """An invented log, in the form that `read_log` gives.
-
-    Args:
-        rates: The true click rates of the offers "0", "1", …
-        split: They are shown in proportion to these numbers.
-        n_rows: The number of decisions.
-        seed: Fixes every random draw.
-    """
-    n_rows = as_whole("n_rows", n_rows, 1, MAX_ROWS)
-    rng, shares = generator(seed), np.asarray(split) / np.asarray(split).sum()
-    offer = rng.choice(len(shares), n_rows, p=shares)
-    columns = {
-        "offer": pd.Categorical.from_codes(offer, pd.Index(map(str, range(len(shares))))),
-        "reward": (rng.random(n_rows) < np.asarray(rates)[offer]).astype(float),
-        "propensity": shares[offer],
-        "position": "all",
-    }
-    return pd.DataFrame(columns)
 
 
 def is_uniform(offer: np.ndarray, propensity: np.ndarray) -> bool:

@@ -4,12 +4,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from lib.bandits.readout._engine.cells import USUAL_SPREAD, as_cells, estimate_squares
-from lib.bandits.readout._engine.reading import MAX_TESTS, add_up, read_results
-from lib.bandits.readout.within_days import day_effects, is_steady
+from lib.bandits._engine.cells import (
+    USUAL_SPREAD,
+    as_cells,
+    day_effects,
+    estimate_squares,
+    is_steady,
+)
+from lib.bandits._engine.reading import MAX_TESTS, add_up, read_results
 from lib.bandits.shrinkage import draw_rates
-from lib.bandits.world import World, as_whole
-from lib.errors import InputError, require_between
+from lib.bandits.world import World
+from lib.errors import InputError, as_whole, require_between
 from lib.tables import ColumnName, Source
 
 

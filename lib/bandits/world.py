@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lib.errors import InputError, require_between, require_whole
+from lib.errors import InputError, as_whole, require_between
 
 MAX_OFFERS = 2_000
 MAX_SEGMENTS = 20
@@ -87,15 +87,6 @@ class World:
     def click_values(self) -> np.ndarray:
         """What a click on each offer is worth: 1 unless `values` are given."""
         return np.ones(self.n_offers) if self.values is None else _numbers("values", self.values)
-
-
-def as_whole(name: str, value: object, low: int, high: int) -> int:
-    """The `value` of the setting `name`, from `low` to `high`, as an int. 1e6 counts as whole."""
-    whole: Any = (
-        int(value) if isinstance(value, float | np.floating) and value.is_integer() else value
-    )
-    require_whole(name, whole, low, high)
-    return int(whole)
 
 
 def beta_rows(name: str, parameters: ArrayLike) -> np.ndarray:

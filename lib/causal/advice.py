@@ -1,6 +1,6 @@
 """What a campaign shows, in plain words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 from lib.causal._engine.coding import is_number, number_text
 from lib.causal._engine.wording import number_format
-from lib.causal.comparisons import EVERYONE
 from lib.causal.trial import Trial
+from lib.causal.uplift import EVERYONE
+from lib.trees import Tests, leaf_tests
 
 POLICIES = {"likeliest_buyers": "The likeliest buyers", "most_persuadable": "The most persuadable"}
 PROFIT = ("profit", "low", "high")
@@ -111,24 +112,20 @@ def rule_in_words(trial: Trial, send: pd.DataFrame) -> list[str]:
         max_leaf_nodes=MOST_RULE_LINES, min_impurity_decrease=0.005, random_state=0
     )
     tree.fit(inputs, sample["level"])
-    lines = [
-        f"If {_conditions(tests, customers)}: {_order(trial, level)}."
-        if tests
-        else f"Nearly everybody: {_order(trial, level)}."
-        for tests, level in _leaves(tree, inputs, 0, ())
-        if level != trial.reference or not tests
-    ]
-    otherwise = (
-        ["Otherwise: no contact."]
-        if trial.reference in tree.predict(inputs) and lines[0].startswith("If")
-        else []
-    )
+    levels, reaches = tree.predict(inputs), tree.decision_path(inputs).tocsc()
+    below = [set(levels[reaches[:, [node]].indices]) for node in range(reaches.shape[1])]
+    unanimous = {node: found.pop() for node, found in enumerate(below) if len(found) == 1}
+    if 0 in unanimous:
+        lines = [f"Nearly everybody: {_order(trial, unanimous[0])}."]
+    else:
+        lines = []
+        for leaf, tests in leaf_tests(tree.tree_, unanimous):
+            if unanimous[leaf] != trial.reference:
+                conditions = _conditions(tree.tree_, tests, inputs, customers)
+                lines.append(f"If {conditions}: {_order(trial, unanimous[leaf])}.")
+        lines += ["Otherwise: no contact."] if trial.reference in levels else []
     agreement = tree.score(inputs, sample["level"])
-    return [
-        *lines,
-        *otherwise,
-        f"These lines agree with the list for {agreement:.0%} of customers.",
-    ]
+    return [*lines, f"These lines agree with the list for {agreement:.0%} of customers."]
 
 
 def _amount(policies: pd.DataFrame, policy: str, columns: Sequence[str] = PROFIT) -> str:
@@ -171,41 +168,16 @@ def _for_whom(groups: pd.DataFrame, sign: float, spec: str) -> str:
     )
 
 
-Test = tuple[str, bool, float, bool]  # an input, whether above, the cut, whether blanks go along
-
-
-def _leaves(
-    model: Any, inputs: pd.DataFrame, node: int, tests: tuple[Test, ...]
-) -> Iterator[tuple[tuple[Test, ...], str]]:
-    """Each leaf's tests and level. A branch whose leaves all agree counts as one leaf."""
-    tree = model.tree_
-    if tree.children_left[node] < 0:
-        yield tests, model.classes_[tree.value[node].argmax()]
-        return
-    name, cut = inputs.columns[tree.feature[node]], tree.threshold[node]
-    has_blanks, blanks_left = inputs[name].hasnans, bool(tree.missing_go_to_left[node])
-    left, right = (
-        (name, False, cut, has_blanks and blanks_left),
-        (name, True, cut, has_blanks and not blanks_left),
-    )
-    below = [
-        *_leaves(model, inputs, tree.children_left[node], (*tests, left)),
-        *_leaves(model, inputs, tree.children_right[node], (*tests, right)),
-    ]
-    yield from below if len({level for _, level in below}) > 1 else [(tests, below[0][1])]
-
-
-def _conditions(tests: tuple[Test, ...], customers: pd.DataFrame) -> str:
-    tightest = {(name, is_above): (cut, blanks) for name, is_above, cut, blanks in tests}
+def _conditions(tree: Any, tests: Tests, inputs: pd.DataFrame, customers: pd.DataFrame) -> str:
     words = []
-    for (name, is_above), (cut, blanks) in tightest.items():
+    for (position, is_above), node in tests.items():
+        name, cut = inputs.columns[position], tree.threshold[node]
         if name not in customers or not is_number(customers[name]):
             words.append(name.replace(" = ", " is " if is_above else " is not ", 1))
         elif np.isinf(cut):
             words.append(f"{name} is {'blank' if is_above else 'not blank'}")
         else:
-            last = number_text(customers[name][customers[name] <= cut].max())
-            words.append(
-                f"{name} is {'above' if is_above else 'at most'} {last}" + " (or blank)" * blanks
-            )
+            side, last = "above" if is_above else "at most", inputs[name][inputs[name] <= cut].max()
+            with_blanks = inputs[name].hasnans and bool(tree.missing_go_to_left[node]) != is_above
+            words.append(f"{name} is {side} {number_text(last)}" + " (or blank)" * with_blanks)
     return " and ".join(words)

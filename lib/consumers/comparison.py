@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from lib import parallel
-from lib.consumers.data.splits import Split, require_trainable
 from lib.consumers.evaluation import Evaluation, calibration, evaluate
 from lib.consumers.models import MODELS, Model, ScikitModel, make_model
-from lib.consumers.models.predictions import looks_ahead, probabilities, takes_a_table
+from lib.consumers.models.base import looks_ahead, probabilities, takes_a_table
+from lib.consumers.splits import Split, require_trainable
 from lib.errors import InputError, require_whole, suggest
 
 Models = Iterable[str] | Mapping[str, Any]

@@ -31,8 +31,7 @@ def _run(options: argparse.Namespace) -> int:
     with ExitStack() as running:
         kernel = running.enter_context(Kernel())
         # These take a second to import, which the kernel spends on its own imports.
-        from lib.reports.execution import RunError
-        from lib.reports.runs import new_run_folder, run
+        from lib.reports.runs import RunError, new_run_folder, run
 
         jobs = _jobs(options)
         out, failed = options.out or new_run_folder(), False

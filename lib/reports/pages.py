@@ -1,4 +1,4 @@
-"""Executed notebooks as self-contained HTML pages, and an index of such pages."""
+"""Executed notebooks as self-contained HTML that fits a screen, a phone and a printed page."""
 
 import re
 from dataclasses import dataclass, field
@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-from bs4 import BeautifulSoup
+import mistune
+from bs4 import BeautifulSoup, Tag
 from nbformat import NotebookNode
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
 from lib.reports.catalogue import has_tag, title
-from lib.reports.markup import fit_tables, prose
 from lib.reports.parameters import read_parameters
 
 _TEMPLATES = jinja2.Environment(
@@ -25,6 +25,11 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters["fit_tables"] = lambda markup: fit_tables(str(markup))
 _TEMPLATES.filters["highlight"] = lambda code: highlight(code, PythonLexer(), HtmlFormatter())
 _LAST_HEADING = re.compile(r"(^|\n)<h[23][^\n]*</h[23]>\s*$")
+_MARKDOWN = mistune.create_markdown(escape=False, plugins=["table", "strikethrough"])
+# How many characters fit across a phone, a tablet, and a desktop or A4; see style.css.
+_ROOM = {"over-phone": 36, "over-tablet": 74, "over-page": 104}
+_LONGEST_WORD = 18
+_PADDING = 2
 
 
 @dataclass
@@ -88,6 +93,35 @@ def index_page(folder: Path) -> str:
     return _TEMPLATES.get_template("index.html").render(studies=studies)
 
 
+def prose(markdown: str, published: bool) -> str:
+    """The `markdown` as HTML. Only a `published` page has neighbouring files to link to."""
+    page = BeautifulSoup(str(_MARKDOWN(markdown)), "html.parser")
+    for heading in page("h2"):
+        heading["id"] = re.sub(r"\W+", "-", heading.text).strip("-")
+    for link in page("a", href=re.compile(r"^(?!\w+:|#)")):
+        if published:
+            link["href"] = re.sub(r"\.ipynb\b.*", ".html", str(link["href"]))
+        else:
+            link.unwrap()
+    return fit_tables(str(page))
+
+
+def fit_tables(markup: str) -> str:
+    """The `markup` with each table marked by the room it needs, and each cell by its heading.
+
+    Where there is less room, style.css lays a row out as a card, so that no column is cut off.
+    """
+    page = BeautifulSoup(markup, "html.parser")
+    for table in page("table"):
+        rows = [row(["th", "td"]) for row in table("tr")]
+        for row in rows[1:]:
+            for heading, cell in zip(rows[0], row, strict=False):
+                cell["data-label"] = heading.text
+        width = sum(_least_width(column) + _PADDING for column in zip(*rows, strict=False))
+        table["class"] = " ".join(name for name, room in _ROOM.items() if width > room)
+    return str(page)
+
+
 def _blocks(cells: list[NotebookNode], moved: list[NotebookNode], published: bool) -> list[_Block]:
     """The page's body: all cells after the opening, without the outputs `moved` to the top."""
     blocks = [_Block()]
@@ -112,3 +146,17 @@ def _drop_empty_section(blocks: list[_Block]) -> None:
     """Drop the latest heading if nothing shows under it, as when its outputs lead the page."""
     latest = next((block for block in reversed(blocks) if block.prose or block.outputs), _Block())
     latest.prose = _LAST_HEADING.sub("", latest.prose)
+
+
+def _least_width(column: tuple[Tag, ...]) -> int:
+    """A column's longest word, once cells with very long ones may break anywhere."""
+    longest = [max(map(_width, cell.text.split()), default=0) for cell in column]
+    for cell, length in zip(column, longest, strict=True):
+        if length > _LONGEST_WORD:
+            cell["class"] = "breakable"
+    return min(max(longest), _LONGEST_WORD)
+
+
+def _width(word: str) -> int:
+    """Capitals and the letters of other scripts can be twice as wide as a digit."""
+    return sum(2 if letter.isupper() or not letter.isascii() else 1 for letter in word)

@@ -4,9 +4,8 @@ import pytest
 from scipy import optimize, special, stats
 
 from lib import bandits
-from lib.bandits import plots, shrinkage
-from lib.bandits.readout import wording
-from lib.bandits.readout.verdicts import Look
+from lib.bandits import plots, shrinkage, wording
+from lib.bandits.verdicts import Look
 from lib.errors import InputError
 
 ODD_NAMES = ["<script>x</script>", "=1+1", "$5 off $20", "a'b", "购买", "007", "7"]

@@ -22,10 +22,10 @@ from baseline_consumers import bucketed_lightning, pandas_features
 from harness import Race, command_seconds, notebook_seconds, outside, timed
 
 from lib import consumers
-from lib.consumers.data.splits import consumer_folds
 from lib.consumers.evaluation import log_losses
 from lib.consumers.models.features import history_features
 from lib.consumers.models.vocabulary import Vocabulary
+from lib.consumers.splits import consumer_folds
 
 EVENTS_PER_CONSUMER = 53.2
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from lib import bandits
+from lib.bandits.deployment import RESERVE, counts_for_policy
 from lib.bandits.offers import offer_totals
-from lib.bandits.readout.plan import RESERVE, counts_for_policy
 
 N_CAMPAIGNS, DAYS, DAILY = 800, 20, 2000
 

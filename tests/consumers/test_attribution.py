@@ -6,8 +6,7 @@ import pytest
 from scipy.special import expit
 
 from lib import consumers
-from lib.consumers import plots
-from lib.consumers.explain import edits as attribution_edits
+from lib.consumers import explain, plots
 from lib.errors import InputError
 from tests.notebook_code import definitions
 
@@ -102,8 +101,8 @@ def test_events_too_far_back_to_list_are_not_credited_to_recent_ones():
 def test_batching_changes_nothing(monkeypatch):
     examples = at_the_end(random_histories(6, 10))
     whole = consumers.attribute(Rule(with_bonus), examples, 4).events
-    monkeypatch.setattr(attribution_edits, "EVENTS_PER_TASK", 120)
-    monkeypatch.setattr(attribution_edits.parallel, "map", lambda f, items, **_: map(f, items))
+    monkeypatch.setattr(explain, "EVENTS_PER_TASK", 120)
+    monkeypatch.setattr(explain.parallel, "map", lambda f, items, **_: map(f, items))
     pd.testing.assert_frame_equal(consumers.attribute(Rule(with_bonus), examples, 4).events, whole)
 
 

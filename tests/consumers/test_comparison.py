@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 from lib import consumers
 from lib.consumers import plots
-from lib.consumers.models.predictions import looks_ahead
+from lib.consumers.models.base import looks_ahead
 from lib.consumers.training import Network
 from lib.errors import InputError
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from lib import consumers
-from lib.consumers.data._engine.coverage import absent_share, busy_from, find_absent
+from lib.consumers._engine.coverage import absent_share, busy_from, find_absent
 
 MONDAY = pd.Timestamp("2024-03-04", tz="Europe/Berlin")
 

@@ -9,8 +9,7 @@ import pytest
 
 from lib import consumers
 from lib.consumers import DAY, Log
-from lib.consumers.data.examples import with_all_visits
-from lib.consumers.data.splits import consumer_folds
+from lib.consumers.examples import with_all_visits
 from lib.consumers.models.features import (
     HALF_LIVES,
     NEVER,
@@ -19,6 +18,7 @@ from lib.consumers.models.features import (
     history_features,
 )
 from lib.consumers.models.vocabulary import Vocabulary
+from lib.consumers.splits import consumer_folds
 from lib.errors import InputError
 from lib.tables.times import HOUR, MINUTE
 from tests.notebook_code import definitions

@@ -14,9 +14,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from lib import consumers
 from lib.consumers import DAY, MODELS, Log
 from lib.consumers.models import restore_model
-from lib.consumers.models._engine.trees import as_arrays, boosted_logits
 from lib.errors import InputError
 from lib.tables.times import MINUTE
+from lib.trees import as_arrays, boosted_logits
 
 
 @pytest.fixture(scope="module")

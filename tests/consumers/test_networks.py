@@ -10,7 +10,7 @@ import torch
 
 from lib import consumers
 from lib.consumers import Log, plots
-from lib.consumers.models._engine.recurrence import Layout, Recurrence
+from lib.consumers._engine.recurrence import Layout, Recurrence
 from lib.consumers.training import reproducible, train_network
 from tests.notebook_code import definitions
 

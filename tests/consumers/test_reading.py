@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from lib import consumers
-from lib.consumers.data._engine.reading import describe_reading, find_action, read_events
+from lib.consumers._engine.reading import describe_reading, find_action, read_events
 from lib.errors import InputError
 
 START, DAY = 1_600_041_600, 86_400

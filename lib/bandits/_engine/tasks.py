@@ -14,7 +14,7 @@ from lib.bandits._engine.beliefs import LANES, ROOM
 from lib.bandits._engine.compiled import OPTIONS
 from lib.bandits._engine.loop import BEST, REGRET, run_block
 from lib.bandits._engine.scoring import Chooser
-from lib.bandits.catalogue import Policy
+from lib.bandits.policies import Policy
 from lib.bandits.world import World, fit_beta
 from lib.compiling import cached_jit, fingerprint, renamed_copy
 

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.metrics import average_precision_score
 
 from lib import parallel
-from lib.consumers.baskets._engine.groups import Groups
+from lib.consumers._engine.groups import Groups
 from lib.consumers.baskets.history import History
 
 HALF_LIVES = (0.5, 1, 2, 3, 4, 6, 8, 10, 13, 17, 26, 52)  # periods

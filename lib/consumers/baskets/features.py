@@ -6,7 +6,7 @@ Each function sees only `History.before(day)`. Small constants shrink thin count
 import numpy as np
 import pandas as pd
 
-from lib.consumers.baskets._engine.groups import Groups
+from lib.consumers._engine.groups import Groups
 from lib.consumers.baskets.history import History
 
 HALF_LIVES = (1, 3, 9, 27)  # periods

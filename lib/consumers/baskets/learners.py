@@ -9,8 +9,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 
 from lib.consumers.baskets.history import History
-from lib.consumers.models._engine.trees import as_arrays, boosted_logits
 from lib.errors import InputError, suggest
+from lib.trees import as_arrays, boosted_logits
 
 LEARNERS = ("boosting", "mlp", "lstm", "tcn")
 MOST_PAIRS_FOR_SERIES = 200_000

@@ -4,19 +4,20 @@ import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import minimize
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 from lib import parallel
-from lib.consumers.baskets._engine.blending import blend, fit_scale, scaled
-from lib.consumers.baskets._engine.sampling import Scaler, sample_pairs, sampling_rate
 from lib.consumers.baskets.baselines import frequency, try_half_lives
 from lib.consumers.baskets.features import Inputs
-from lib.consumers.baskets.history import History
+from lib.consumers.baskets.history import History, Periods
 from lib.consumers.baskets.learners import Learner, Pairs, make_learners
-from lib.consumers.baskets.periods import Periods
+from lib.consumers.baskets.sampling import Scaler, sample_pairs, sampling_rate
 from lib.errors import InputError
 
 BASELINES = ("frequency", "decayed_frequency")
@@ -30,6 +31,7 @@ NAMES = {
     "stack": "the stack",
 }
 MOST_EXAMPLES = 2_000_000
+PULL = 20  # towards equal weights, since the members are so alike
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,27 @@ def fit(
     return Stack(half_lives, scaler, fitted, scales, blend(members, *truth))
 
 
+def blend(scores: pd.DataFrame, offset: np.ndarray, labels: np.ndarray) -> pd.Series:
+    """Weights for a mean of log-odds. A free intercept would learn two periods' ups and downs."""
+    equal = np.full(scores.shape[1], 1 / scores.shape[1])
+    sum_to_one = {"type": "eq", "fun": lambda weights: weights.sum() - 1}
+    limits = {"bounds": [(0, 1)] * len(equal), "constraints": sum_to_one}
+    return pd.Series(
+        _logistic(scores.to_numpy(), offset, labels, equal, PULL, **limits), scores.columns
+    )
+
+
+def fit_scale(shares: np.ndarray, offset: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """A rising curve from a share of periods to log-odds. It leaves the ranking as it is."""
+    terms, bounds = np.column_stack(_terms(shares)), [(None, None), (1e-3, 5), (0, 20)]
+    return _logistic(terms, offset, labels, np.array([0, 0.5, 0]), 0.01, bounds=bounds)
+
+
+def scaled(shares: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    # Not a matrix product: its rounding varies by row, which would break ties.
+    return np.sum([w * term for w, term in zip(scale, _terms(shares), strict=True)], axis=0)
+
+
 def _learn(
     training: Pairs, validation: Pairs, seed: int, numbered: tuple[int, Learner]
 ) -> tuple[Learner, np.ndarray]:
@@ -123,3 +146,24 @@ def _learn(
 
 def _shares(past: History, half_lives: pd.Series) -> dict[str, np.ndarray]:
     return {"frequency": frequency(past), "decayed_frequency": frequency(past, half_lives.idxmax())}
+
+
+def _terms(shares: np.ndarray) -> list[np.ndarray]:
+    return [np.ones(len(shares)), np.log(shares + 1e-4), np.sqrt(shares)]
+
+
+def _logistic(
+    x: np.ndarray,
+    offset: np.ndarray,
+    labels: np.ndarray,
+    prior: np.ndarray,
+    pull: float,
+    **limits: Any,
+) -> np.ndarray:
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        log_odds, moved = x @ weights + offset, weights - prior
+        cost = (np.logaddexp(0, log_odds) - labels * log_odds).sum() + pull * moved @ moved / 2
+        return cost / len(x), ((expit(log_odds) - labels) @ x + pull * moved) / len(x)
+
+    with threadpool_limits(1):
+        return minimize(loss, prior, jac=True, method="SLSQP", tol=1e-11, **limits).x

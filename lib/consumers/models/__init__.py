@@ -4,9 +4,8 @@ import inspect
 import pkgutil
 from typing import Any
 
-from lib.consumers.models.base import Model, Weights
+from lib.consumers.models.base import Model, Predictor, Weights
 from lib.consumers.models.baselines import ScikitModel
-from lib.consumers.models.predictions import Predictor
 from lib.consumers.models.vocabulary import Vocabulary
 from lib.errors import InputError, suggest
 

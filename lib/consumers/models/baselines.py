@@ -8,10 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from lib.consumers.data.examples import Examples, with_all_visits
-from lib.consumers.data.splits import require_trainable, tuning_masks
 from lib.consumers.evaluation import log_losses
-from lib.consumers.models._engine.trees import as_arrays, boosted_logits
+from lib.consumers.examples import Examples, with_all_visits
 from lib.consumers.models.base import Model, Weights
 from lib.consumers.models.features import (
     bucketed,
@@ -20,6 +18,8 @@ from lib.consumers.models.features import (
     history_features,
 )
 from lib.consumers.models.vocabulary import Vocabulary
+from lib.consumers.splits import require_trainable, tuning_masks
+from lib.trees import as_arrays, boosted_logits
 
 
 class BaseRate(Model):

@@ -16,19 +16,11 @@ from scipy.optimize import minimize
 from scipy.special import logit
 from torch import Tensor, nn
 
-from lib.consumers.data.examples import Examples, with_all_visits
-from lib.consumers.data.splits import N_FOLDS, consumer_folds
-from lib.consumers.models._engine.batching import (
-    COUNTED,
-    LATEST,
-    PRESENT,
-    Batches,
-    Passes,
-    Stream,
-    pool,
-)
-from lib.consumers.models._engine.recurrence import Layout, Recurrence
+from lib.consumers._engine.batching import COUNTED, LATEST, PRESENT, Batches, Passes, Stream, pool
+from lib.consumers._engine.recurrence import Layout, Recurrence
+from lib.consumers.examples import Examples, with_all_visits
 from lib.consumers.models.networks import Recurrent
+from lib.consumers.splits import N_FOLDS, consumer_folds
 from lib.consumers.training import Batch, Network, fit_module
 from lib.errors import require_whole
 from lib.tables.times import DAY

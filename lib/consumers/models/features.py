@@ -3,8 +3,8 @@
 import numpy as np
 
 from lib.compiling import cached_jit
-from lib.consumers.data.examples import Examples
-from lib.consumers.data.log import SESSION_GAP
+from lib.consumers.examples import Examples
+from lib.consumers.log import SESSION_GAP
 from lib.consumers.models.vocabulary import Vocabulary
 from lib.tables.times import DAY, HOUR
 

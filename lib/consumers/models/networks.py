@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from lib.consumers.data.examples import Examples
-from lib.consumers.models._engine.batching import Batches
+from lib.consumers._engine.batching import Batches
+from lib.consumers.examples import Examples
 from lib.consumers.models.base import Model, Weights
 from lib.consumers.training import reproducible, require_accelerator
 

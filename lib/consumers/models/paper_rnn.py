@@ -10,12 +10,12 @@ import torch
 from scipy.special import logit
 from torch import Tensor, nn
 
-from lib.consumers.data.examples import Examples
-from lib.consumers.data.log import Log
-from lib.consumers.data.splits import consumer_folds
-from lib.consumers.models._engine.batching import PRESENT, Batches, Passes, Stream, pool
+from lib.consumers._engine.batching import PRESENT, Batches, Passes, Stream, pool
+from lib.consumers.examples import Examples
+from lib.consumers.log import Log
+from lib.consumers.models.base import looks_ahead
 from lib.consumers.models.networks import Recurrent
-from lib.consumers.models.predictions import looks_ahead
+from lib.consumers.splits import consumer_folds
 from lib.consumers.training import Batch, Network, fit_module
 from lib.errors import InputError, require_between, require_whole
 from lib.tables.times import SECOND

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from lib.compiling import cached_jit
-from lib.consumers.data.examples import Examples
-from lib.consumers.data.log import Log
+from lib.consumers.examples import Examples
+from lib.consumers.log import Log
 from lib.errors import InputError
 from lib.tables.times import DAY
 from lib.tables.values import fold

@@ -1,11 +1,9 @@
 """Whom to contact: the chance that each known consumer orders soon, visit or no visit."""
 
+from lib.consumers._engine.absent_days import close_holes, hidden_buyers
 from lib.consumers.models import Vocabulary
-from lib.consumers.scores._engine.absent_days import close_holes, hidden_buyers
-from lib.consumers.scores.backtesting import ListCheck, backtest, gains, rolling_backtests
+from lib.consumers.scores.backtesting import RULES, ListCheck, backtest, gains, rolling_backtests
 from lib.consumers.scores.calendar_snapshots import snapshot_split, snapshots
-from lib.consumers.scores.rechecking import Rechecked, recheck
-from lib.consumers.scores.rules import RULES
-from lib.consumers.scores.saving import Saved, load, save
+from lib.consumers.scores.saving import Rechecked, Saved, load, recheck, save
 from lib.consumers.scores.scorecard import Profile, Scorecard, profile, profile_features
 from lib.consumers.scores.scorer import MODEL_NAMES, Scorer, fit, validate

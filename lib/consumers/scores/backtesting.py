@@ -1,4 +1,4 @@
-"""What a list would have been worth on past snapshots, and how far its total was off."""
+"""What a list would have been worth on past snapshots, beside rules that need no model."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,24 +9,43 @@ from scipy.special import stdtrit
 from threadpoolctl import threadpool_limits
 
 from lib import parallel
-from lib.consumers.data.examples import Examples
+from lib.consumers._engine.absent_days import shown_share
 from lib.consumers.evaluation import SMALLEST_AUC
-from lib.consumers.scores._engine.absent_days import shown_share
+from lib.consumers.examples import Examples
 from lib.consumers.scores.calendar_snapshots import (
     can_be_ranked,
     last_snapshot,
     snapshot_at,
     whole_days,
 )
-from lib.consumers.scores.rules import RULES
 from lib.consumers.scores.scorer import Scorer, fit, weighted_sample, workers_for
 from lib.errors import InputError, require_between
 from lib.intervals import margin
-from lib.tables.times import DAY
+from lib.tables.times import DAY, HOUR
 
 MOST_BACKTESTS = 4
 VALIDATION_BUYERS = 200  # the rule is chosen on as many earlier periods as hold these
 PERCENTS = np.arange(101) / 100
+
+
+def recency(examples: Examples) -> np.ndarray:
+    """The shorter the pause before each of the `examples`, the higher."""
+    return -examples.pause
+
+
+def frequency(examples: Examples) -> np.ndarray:
+    """The number of events before each of the `examples`."""
+    return examples.stop - examples.first
+
+
+def rfm(examples: Examples) -> np.ndarray:
+    """The `examples`' ranks in recency, frequency and orders (in place of money), added up."""
+    order_rows = np.flatnonzero(examples.log.is_one_of(examples.log.order))
+    orders = order_rows.searchsorted(examples.stop) - order_rows.searchsorted(examples.first)
+    return _rank(frequency(examples)) + _rank(orders) - _rank(examples.pause // HOUR)
+
+
+RULES = {"most recent first": recency, "most events first": frequency, "RFM score": rfm}
 
 
 @dataclass(frozen=True)
@@ -156,6 +175,11 @@ def gains(labels: np.ndarray, score: np.ndarray) -> pd.DataFrame:
     reach = np.sqrt(pull * reached * (1 - reached) + pull**2 / 4) / (1 + pull)
     bounds = {"low": np.maximum(centre - reach, 0), "high": np.minimum(centre + reach, 1)}
     return pd.DataFrame({"contacted": PERCENTS, "reached": reached} | bounds)
+
+
+def _rank(counts: np.ndarray) -> np.ndarray:
+    tied = np.bincount(counts)
+    return (np.cumsum(tied) - tied / 2)[counts]
 
 
 def _compare_auc(buys: np.ndarray, ours: np.ndarray, rule: np.ndarray) -> tuple[float, float, str]:

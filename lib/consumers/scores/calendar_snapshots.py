@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from lib.consumers.data.examples import Examples, examples_at
-from lib.consumers.data.log import Log
-from lib.consumers.data.splits import Split
-from lib.consumers.scores._engine.absent_days import close_holes
+from lib.consumers._engine.absent_days import close_holes
+from lib.consumers.examples import Examples, examples_at
+from lib.consumers.log import Log
+from lib.consumers.splits import Split
 from lib.errors import InputError, require_between
 from lib.tables.times import DAY
 

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import expit, logit
 
 from lib.compiling import cached_jit
-from lib.consumers.data.examples import Examples
-from lib.consumers.data.log import SESSION_GAP
+from lib.consumers.examples import Examples
+from lib.consumers.log import SESSION_GAP
 from lib.consumers.models import Model, Vocabulary, Weights
 from lib.errors import require_between
 from lib.tables.times import DAY

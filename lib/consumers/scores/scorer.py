@@ -10,14 +10,14 @@ from scipy.special import expit, logit
 
 from lib import parallel
 from lib.consumers import models as built_in
+from lib.consumers._engine.absent_days import close_holes, hidden_buyers, shown_share
 from lib.consumers.comparison import compare, untrained
-from lib.consumers.data.examples import Examples
-from lib.consumers.data.log import Log
-from lib.consumers.data.splits import Split, consumer_folds, require_trainable
-from lib.consumers.scores._engine.absent_days import close_holes, hidden_buyers, shown_share
-from lib.consumers.scores._engine.reasons import reasons
+from lib.consumers.examples import Examples
+from lib.consumers.log import Log
 from lib.consumers.scores.calendar_snapshots import days_of, snapshot_at
+from lib.consumers.scores.reasons import reasons
 from lib.consumers.scores.scorecard import Scorecard
+from lib.consumers.splits import Split, consumer_folds, require_trainable
 from lib.errors import InputError, require_whole, suggest
 from lib.progress import progress
 from lib.tables.times import DAY

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from lib.consumers import baskets
-from lib.consumers.baskets._engine.sampling import sample_pairs
+from lib.consumers.baskets.sampling import sample_pairs
 
 
 def every_input(past):

@@ -7,8 +7,8 @@ from scipy.special import expit
 from sklearn.metrics import average_precision_score
 
 from lib.consumers import baskets, plots
-from lib.consumers.baskets._engine.blending import blend, fit_scale, scaled
 from lib.consumers.baskets.networks import Tcn
+from lib.consumers.baskets.stack import blend, fit_scale, scaled
 
 
 def shop(chance, seed=0, users=40, items=12, weeks=20):

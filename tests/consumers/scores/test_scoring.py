@@ -80,7 +80,7 @@ def test_a_readers_model_is_validated_backtested_and_explained_without_seeing_th
 
 def test_a_score_depends_on_that_consumer_alone(events, log, scorer, monkeypatch):
     whole = scorer.score(log)
-    monkeypatch.setattr("lib.consumers.scores._engine.reasons.CHUNK", 100)
+    monkeypatch.setattr("lib.consumers.scores.reasons.CHUNK", 100)
     pd.testing.assert_frame_equal(scorer.score(log), whole, check_categorical=False, atol=1e-6)
     assert sorted(whole["user"]) == sorted(set(events["user"]))
     assert whole["probability"].is_monotonic_decreasing

@@ -1,1 +1,0 @@
-"""The readout's machinery: reading files, and holding their rows as arrays."""

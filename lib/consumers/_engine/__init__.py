@@ -1,0 +1,1 @@
+"""The consumer study's machinery: one reader of events and orders, and what makes networks fast."""

@@ -1,1 +1,0 @@
-"""Machinery of the next-purchase study: indexing, sums by group, sampling and blending."""

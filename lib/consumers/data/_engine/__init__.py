@@ -1,1 +1,0 @@
-"""The one reader of events and orders: usual names, rows to set aside, and absent days."""

@@ -1,1 +1,0 @@
-"""What makes the networks fast. Nothing here changes what they compute."""

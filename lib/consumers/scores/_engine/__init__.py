@@ -1,1 +1,0 @@
-"""Machinery of the scored list: cutting out absent days, and putting reasons into words."""
