@@ -39,3 +39,12 @@ def test_commands_name_real_notebooks_and_parameters(page):
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
         assert (page.parent / target).exists(), target
+
+
+def test_the_map_of_the_code_names_real_files():
+    text = (ROOT / "docs" / "maintaining.md").read_text()
+    rows = re.findall(r"^\|[^|]+\| `([\w/]+/)` \|([^|]+)\|", text, re.MULTILINE)
+    assert rows
+    for folder, files in rows:
+        for name in re.findall(r"`(\w+)`", files):
+            assert (ROOT / "lib" / folder / f"{name}.py").exists(), folder + name
