@@ -11,8 +11,8 @@ import pandas as pd
 
 from lib import parallel
 from lib.consumers.evaluation import Evaluation, calibration, evaluate
-from lib.consumers.models import MODELS, Model, ScikitModel, make_model
-from lib.consumers.models.base import looks_ahead, probabilities, takes_a_table
+from lib.consumers.models import MODELS, ScikitModel, make_model
+from lib.consumers.models.base import is_built_in, looks_ahead, probabilities, takes_a_table
 from lib.consumers.splits import Split, require_trainable
 from lib.errors import InputError, require_whole, suggest
 
@@ -151,8 +151,7 @@ def _depends_on_seed(model: Any) -> bool:
 def _fit_and_predict(task: tuple[Any, Split]) -> tuple[Any, np.ndarray]:
     model, (train, test) = task
     model.fit(train)
-    built_in = isinstance(model, Model) and type(model).__module__.startswith("lib.")
-    if not built_in and looks_ahead(model, test):  # tests hold the built-in ones to the same
+    if not is_built_in(model) and looks_ahead(model, test):  # tests cover the built-in ones
         raise InputError(
             f"{type(model).__name__} sees the future: its predictions change when later events and "
             "labels are taken away. Example i may read only what happened before examples.time[i], "

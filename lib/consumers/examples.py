@@ -61,9 +61,14 @@ class Examples:
         return self.log.starts[self.user]
 
     @property
+    def n_events(self) -> np.ndarray:
+        """The length of each example's history."""
+        return self.stop - self.first
+
+    @property
     def pause(self) -> np.ndarray:
         """Time from the last event to the prediction."""
-        pause, seen = np.full(len(self), LONG_AGO), self.stop > self.first
+        pause, seen = np.full(len(self), LONG_AGO), self.n_events > 0
         pause[seen] = self.time[seen] - self.log.time[self.stop[seen] - 1]
         return pause
 
@@ -72,6 +77,10 @@ class Examples:
         """From 0 to 1, how much of the label's window is cut off. Its early days count most."""
         seen = (self.until - self.time + 1) / (round(self.horizon_days * DAY) + 1)
         return 1 - np.sqrt(np.minimum(seen, 1), dtype=np.float32)
+
+    def chunks(self, size: int) -> list["Examples"]:
+        """The examples in order, at most `size` at a time."""
+        return [self[start : start + size] for start in range(0, len(self), size)]
 
     def before(self, cutoff: Any) -> "Examples":
         """The examples whose labels are known by the time `cutoff`, on a log that ends there."""
@@ -112,7 +121,7 @@ class Examples:
             {
                 "user": self.log.users[self.user],
                 "time": self.log.local(self.time),
-                "history": self.stop - self.first,
+                "history": self.n_events,
                 "label": self.label,
             }
         )
@@ -183,7 +192,7 @@ def visit_examples(log: Log, horizon_days: float = 7, min_history: int | None = 
     until = np.maximum(closed, opens + round(horizon_days * DAY))
     longer = _past_absent_days(log, time, until)
     visits = _labelled(log, user, time, opens, longer, horizon_days)
-    usable = (visits.label != UNKNOWN) & (visits.stop - visits.first >= min_history)
+    usable = (visits.label != UNKNOWN) & (visits.n_events >= min_history)
     untouched = usable & (longer == until)
     stretched = bool(untouched.sum() < usable.sum() / 2)
     visits = replace(visits, at_visits=True, stretched=stretched, reorders=reorders)
@@ -206,7 +215,7 @@ def with_all_visits(train: Examples, seed: int = 0) -> Examples:
     wanted = _past_absent_days(log, time, opens + round(train.horizon_days * DAY))
     until = np.maximum(closed, np.minimum(wanted, limit))
     visits = _labelled(log, user, time, opens, until, train.horizon_days)
-    enough = visits.stop - visits.first >= min(1, (train.stop - train.first).min())
+    enough = visits.n_events >= min(1, train.n_events.min())
     return visits[(closed <= limit) & enough].sample(len(train) + MOST_ADDED, seed)
 
 

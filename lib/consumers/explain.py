@@ -90,7 +90,7 @@ def attribute(
             f"{MOST_STEPS:,}. Lower n_explained or n_shuffles."
         )
     prediction, from_recent = probabilities(model, examples), probabilities(model, recent(examples))
-    whole = lengths == examples.stop - examples.first
+    whole = lengths == examples.n_events
     if np.abs(prediction - from_recent)[whole].max(initial=0) > 10 * TOLERANCE:
         raise InputError(
             f"{type(model).__name__} cannot be explained by events: it predicts differently for a "
@@ -152,7 +152,7 @@ def hold_out(split: Split, n_consumers: int = 400, seed: int = 0) -> Split:
     """
     require_whole("n_explained", n_consumers, 10, 20_000)
     train, test = split
-    test = test[test.stop > test.first]
+    test = test[test.n_events > 0]
     shuffled = np.random.default_rng(seed).permutation(len(test))
     visits = shuffled[np.unique(test.user[shuffled], return_index=True)[1]]
     spare = int(HELD_OUT_SHARE * len(np.union1d(train.user, test.user)))
@@ -257,7 +257,7 @@ class Edit(NamedTuple):
 
 
 def history_lengths(examples: Examples) -> np.ndarray:
-    return np.minimum(examples.stop - examples.first, MOST_EVENTS)
+    return np.minimum(examples.n_events, MOST_EVENTS)
 
 
 def recent(examples: Examples) -> Examples:

@@ -13,9 +13,8 @@ from lib.consumers.log import Log
 from lib.errors import InputError, require_whole, suggest
 from lib.tables import ColumnName
 from lib.tables.reading import keep_rows
-from lib.tables.times import DAY
 
-SIMULATED, JOURNEY = "the simulated shop", journey.NAME
+BUILT_IN = {"simulated": "the simulated shop", "complete_journey": journey.NAME}
 
 
 def load_log(
@@ -61,14 +60,14 @@ def load_log(
         The log, with `notes` on what was read, set aside and found absent.
     """
     require_whole("seed", seed, 0, 2**32 - 1)
-    named, items = _as_list(attributes), [str(item) for item in _as_list(order_items)]
-    source, name = events if isinstance(events, str) else None, reading.name_of(events)
+    attributes, items = _as_list(attributes), [str(item) for item in _as_list(order_items)]
+    built_in = events if isinstance(events, str) and events in BUILT_IN else None
+    name = BUILT_IN[built_in] if built_in else data_name or reading.name_of(events)
     contacts: tuple[str, ...] = ()
-    if source == "simulated":
+    if built_in == "simulated":
         table = reading.between(shop.simulate_shop(n_consumers, seed=seed), first_day, last_day)
-        name = SIMULATED
         notes = [f"The data is simulated: {_size(table)}. It describes no real shop."]
-    elif source == "complete_journey":
+    elif built_in == "complete_journey":
         table = reading.between(journey.complete_journey(), first_day, last_day)
         order_action, contacts = order_action or journey.ORDER, journey.CONTACTS
         notes = [
@@ -78,31 +77,32 @@ def load_log(
         ]
     else:
         given = {"user": user_column, "time": time_column, "action": action_column}
-        given |= {"item": item_column} if items else {}
-        columns = names.columns_of(**given) | reading.attribute_columns(named)
-        table = reading.read_rows(events, columns, timezone, time_format, first_day, last_day)
-        table, notes = reading.without_returns(table, order_action), []
-        name = data_name or name
+        if items:
+            given["item"] = item_column
+        columns = names.columns_of(**given) | reading.attribute_columns(attributes)
+        table = reading.read_rows(events, columns, timezone, time_format)
+        table = reading.without_returns(reading.between(table, first_day, last_day), order_action)
+
     order = find_action(table, order_action) if needs_orders else _any_order(table, order_action)
-    missing = [] if order in table["action"].cat.categories else [order]
+    missing = None if order in table["action"].cat.categories else order
     if items:
         table, order = _mark_items(table, order, items, needs_orders)
-    if not notes:
+    if not built_in:
         table = keep_rows(table, reading.opens_event(table))
-        notes, table = reading.describe_reading(table), reading.as_events(table, named)
-    named = [str(attribute) for attribute in named]
-    for unknown in sorted(set(named) - set(table)):
+        notes, table = reading.describe_reading(table), reading.as_events(table, attributes)
+    attributes = [str(attribute) for attribute in attributes]
+    for unknown in sorted(set(attributes) - set(table)):
         known = table.columns.drop(["user", "time", "action"])
         raise InputError(f"There is no attribute {unknown!r} in {name}. {suggest(unknown, known)}")
-    notes += [f"No event is {m!r}. If orders have another name, set order_action." for m in missing]
+    if missing:
+        notes.append(f"No event is {missing!r}. If orders have another name, set order_action.")
     notes.append(f"The action to predict is {order!r}.")
-    options = {"attributes": named, "contacts": contacts, "name": name, "notes": tuple(notes)}
-    return Log.from_events(table, order, **options)
+    return Log.from_events(table, order, attributes, notes, contacts=contacts, name=name)
 
 
 def default_horizon(log: Log) -> float:
     """The days to look ahead in `log`: the paper's seven, but 0 where every visit is a purchase."""
-    return 0.0 if log.name == JOURNEY else 7.0
+    return 0.0 if log.name == journey.NAME else 7.0
 
 
 def _any_order(events: pd.DataFrame, name: str | None) -> str:
@@ -136,5 +136,5 @@ def _as_list(values: Any) -> list[Any]:
 
 
 def _size(events: pd.DataFrame) -> str:
-    days = (events["time"].max() - events["time"].min()) / pd.Timedelta(microseconds=DAY)
+    days = (events["time"].max() - events["time"].min()) / pd.Timedelta(days=1)
     return f"{len(events):,} events of {events['user'].nunique():,} consumers over {days:.0f} days"

@@ -1,5 +1,6 @@
 """An event log as flat arrays, consumer by consumer and in order of time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -53,10 +54,17 @@ class Log:
     busy_from: int = 0
 
     @classmethod
-    def from_events(cls, events: pd.DataFrame, order: str, **options: Any) -> "Log":
+    def from_events(
+        cls,
+        events: pd.DataFrame,
+        order: str,
+        attributes: Sequence[str] = (),
+        notes: Sequence[str] = (),
+        **fields: Any,
+    ) -> "Log":
         """Make a log of `events`, a table like `read_events`', in which to predict `order`.
 
-        Among the `options`, `attributes` names columns of the table. The rest are fields.
+        The `attributes` name columns of the table. The `notes` and other `fields` are the log's.
         """
         if events.empty:
             raise InputError("The log holds no events. Check the file and its column parameters.")
@@ -67,11 +75,9 @@ class Log:
             raise InputError("Some events lack a user, time or action. Use read_events first.")
         same = codes[1:] == codes[:-1]
         if (codes[1:] < codes[:-1]).any() or (same & (time[1:] < time[:-1])).any():
-            return cls.from_events(events.iloc[np.lexsort((time, codes))], order, **options)
-        named = options.pop("attributes", ())
-        absent, start = coverage.find_absent(times, user), coverage.busy_from(times)
-        absent, start = options.pop("absent", absent), options.pop("busy_from", start)
-        notes = (*options.pop("notes", ()), *coverage.describe_coverage(times, absent, start))
+            in_order = events.iloc[np.lexsort((time, codes))]
+            return cls.from_events(in_order, order, attributes, notes, **fields)
+        absent, start, on_coverage = coverage.survey(times, user)
         return cls(
             users=user.categories,
             actions=tuple(map(str, action.categories)),
@@ -81,18 +87,31 @@ class Log:
             order=order,
             end=int(time.max()) + 1,
             timezone=str(times.tz or "UTC"),
-            attributes={name: events[name].astype("category").array for name in named},
-            notes=notes,
+            attributes={name: events[name].astype("category").array for name in attributes},
+            notes=(*notes, *on_coverage),
             absent=absent,
             busy_from=start,
-            **options,
+            **fields,
         )
 
     def __len__(self) -> int:
         return len(self.time)
 
     def __repr__(self) -> str:
-        return f"Log({len(self):,} events of {np.count_nonzero(np.diff(self.starts)):,} consumers)"
+        return f"Log({len(self):,} events of {len(self.seen_users()):,} consumers)"
+
+    @property
+    def days(self) -> float:
+        """The length of the log, less any trickle of old rows."""
+        return (self.end - self.busy_from) / DAY
+
+    def seen_users(self) -> np.ndarray:
+        """The consumers who have any event, as positions in `users`."""
+        return np.flatnonzero(np.diff(self.starts))
+
+    def user_of(self, rows: np.ndarray) -> np.ndarray:
+        """Whose each of the `rows` is, as a position in `users`."""
+        return np.searchsorted(self.starts, rows, "right") - 1
 
     def is_one_of(self, *actions: str) -> np.ndarray:
         """For each event, whether its action is among the `actions`."""
@@ -139,9 +158,8 @@ class Log:
     def frame(self, rows: np.ndarray | None = None) -> pd.DataFrame:
         """The events, or these `rows` of them, as a table."""
         rows = np.arange(len(self)) if rows is None else rows
-        user = np.searchsorted(self.starts, rows, "right") - 1
         columns = {
-            "user": pd.Categorical.from_codes(user, self.users),
+            "user": pd.Categorical.from_codes(self.user_of(rows), self.users),
             "time": self.local(self.time[rows]),
             "action": pd.Categorical.from_codes(self.action[rows], pd.Index(self.actions)),
         }

@@ -1,12 +1,12 @@
 """Training and test periods, and the consumers held out for tuning."""
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lib.consumers.examples import UNKNOWN, Examples
 from lib.errors import InputError, require_between, require_whole
-from lib.tables.times import DAY
 
 N_FOLDS = 5
 FEWEST_EXAMPLES = 50
@@ -46,12 +46,12 @@ def time_splits(
     log, horizon = examples.log, examples.horizon_days
     if not log.is_one_of(log.order).any():
         raise InputError(f"The log has no orders: no event is {log.order!r}. Change order_action.")
-    days = (log.end - log.busy_from) / DAY
     too_short = InputError(
-        f"The log is too short for a horizon of {horizon:g} days. It covers {days:.1f} days, and "
-        "training and test labels need one horizon each. Lower horizon_days or use a longer log."
+        f"The log is too short for a horizon of {horizon:g} days. It covers {log.days:.1f} days, "
+        "and training and test labels need one horizon each. Lower horizon_days or use a longer "
+        "log."
     )
-    if days <= 2 * horizon:
+    if log.days <= 2 * horizon:
         raise too_short
     _require_examples(examples, "The log")
     shares = np.linspace(1 - test_share, 1, n_splits + 1)[:-1]
@@ -59,7 +59,7 @@ def time_splits(
     if horizon and np.sum(examples.until <= cutoffs[0]) < min(FEWEST_EXAMPLES, len(examples) / 10):
         raise too_short
     splits = []
-    for start, end in zip(cutoffs, cutoffs[1:], strict=False):
+    for start, end in pairwise(cutoffs):
         train = examples.before(start).sample(max_examples, seed)
         test = examples[(start <= examples.time) & (examples.time < end)].sample(max_examples, seed)
         require_trainable(train)
@@ -68,7 +68,7 @@ def time_splits(
                 f"Too few examples: a test period has {len(test):,}, and {test.label.sum():,} of "
                 "them end in an order. Lower n_splits or min_history, or use a longer log."
             )
-        if (test.stop == test.first).all():
+        if not test.n_events.any():
             raise InputError(
                 "No consumer in a test period has an earlier event. Check that user_column names "
                 "consumers rather than sessions."

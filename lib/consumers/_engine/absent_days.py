@@ -114,17 +114,17 @@ def _costs(log: Log, period: int) -> tuple[float, float]:
 
 def _buyers_by_day(log: Log) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each day back from the end: whether it is present, and which buyers came and ordered."""
-    n_days = min(int(np.ceil((log.end - log.busy_from) / DAY)), MOST_DAYS)
+    n_days = min(int(np.ceil(log.days)), MOST_DAYS)
     time_of_day = log.local(np.array([log.end - 1])).tz_localize(None).asi8[0] % DAY
     midnight = log.end - 1 - time_of_day + DAY
     day_ends = midnight - DAY * np.arange(n_days)
     is_recent, is_order = log.time >= midnight - n_days * DAY, log.is_one_of(log.order)
-    buyers = np.unique(log.starts.searchsorted(np.flatnonzero(is_order & is_recent), "right") - 1)
+    buyers = np.unique(log.user_of(np.flatnonzero(is_order & is_recent)))
     buyers = buyers[:: len(buyers) // MOST_BUYERS + 1]
     is_theirs = np.repeat(np.bincount(buyers, minlength=len(log.users)) > 0, np.diff(log.starts))
     rows = np.flatnonzero(is_theirs & is_recent)
     seen, ordered = np.zeros((2, n_days, len(buyers)), bool)
     for marks, own in ((seen, rows), (ordered, rows[is_order[rows]])):
-        buyer = log.starts[buyers].searchsorted(own, "right") - 1
+        buyer = buyers.searchsorted(log.user_of(own))
         marks[(midnight - 1 - log.time[own]) // DAY, buyer] = True
     return log.absent_share(day_ends - DAY, day_ends) < 0.5, seen, ordered

@@ -13,6 +13,20 @@ Times = Any  # a Series, index or array of dates
 HOLIDAYS = ("12-25", "12-26", "01-01")
 
 
+def survey(times: Times, users: ArrayLike) -> tuple[np.ndarray, int, list[str]]:
+    """What `find_absent` and `busy_from` say of these `times` and `users`, and sentences on it."""
+    absent, start = find_absent(times, users), busy_from(times)
+    return absent, start, _describe(times, absent, start)
+
+
+def note_coverage(rows: pd.DataFrame) -> list[str]:
+    """Put the `absent` spans and `busy_from` of `rows` in their `attrs`. Returns the sentences."""
+    absent, start, notes = survey(rows["time"], rows["user"])
+    # pandas cannot join tables that hold an array in their attrs.
+    rows.attrs |= {"absent": absent.tolist(), "busy_from": start}
+    return notes
+
+
 def busy_from(times: Times) -> int:
     """When the log of these `times` properly begins, in microseconds since 1970.
 
@@ -72,19 +86,9 @@ def find_absent(times: Times, users: ArrayLike | None = None) -> np.ndarray:
         hour = hour[~pd.Index(visit).duplicated()]
     visitors = np.bincount(hour, minlength=rows.size).reshape(-1, 24) * is_open[:, None]
     missed = (_expected(visitors, days) * silent).sum(axis=1)
-    closed = _closed(is_open, days)
-    closed = closed | is_open & (np.roll(closed, 1) | np.roll(closed, -1))  # eves are short
-    missed[closed] = 0
-    # In a quieter shop it takes several days in a row to tell.
-    in_a_row = pd.Series(missed * ~is_open).groupby(is_open.cumsum()).transform("sum").to_numpy()
-    is_lost = (missed >= BUSY) | ((missed >= BUSY / 3) & (in_a_row >= 3 * BUSY))
-    # A closing day between two absent days goes with them, or a long hole would leave only those.
-    around = pd.Series(is_lost, dtype=float).mask(closed & ~is_open)
-    is_lost = (around.ffill() * around.bfill() == 1).to_numpy()
-    absent = silent & is_lost[:, None]
-    edges = pd.DatetimeIndex(
-        (_runs(absent.ravel()).ravel() * HOUR + first_day * DAY).view("M8[us]")
-    )
+    absent = silent & _lost_days(missed, is_open, days)[:, None]
+    by_the_clock = _runs(absent.ravel()).ravel() * HOUR + first_day * DAY
+    edges = pd.DatetimeIndex(by_the_clock.view("M8[us]"))
     summer = np.ones(len(edges), bool)
     return edges.tz_localize(times.tz, summer, "shift_forward").asi8.reshape(-1, 2)
 
@@ -108,7 +112,7 @@ def is_absent(dates: pd.DatetimeIndex, rows: pd.DataFrame) -> np.ndarray:
     return absent_share(rows.attrs.get("absent", []), micros, micros + 1) > 0
 
 
-def describe_coverage(times: Times, absent: np.ndarray, start: int) -> list[str]:
+def _describe(times: Times, absent: np.ndarray, start: int) -> list[str]:
     """Sentences on the `absent` spans among `times`, and on rows before the proper `start`."""
     times = pd.DatetimeIndex(times).as_unit("us")
 
@@ -157,6 +161,19 @@ def _expected(visitors: np.ndarray, days: pd.DatetimeIndex) -> np.ndarray:
         shape = visitors[alike].sum(axis=0) / level[alike].sum()
         expected[days.weekday == weekday] = np.outer(level[days.weekday == weekday], shape)
     return expected
+
+
+def _lost_days(missed: np.ndarray, is_open: np.ndarray, days: pd.DatetimeIndex) -> np.ndarray:
+    """Days whose silence `missed` too many consumers for chance, and is no regular closing."""
+    closed = _closed(is_open, days)
+    closed = closed | is_open & (np.roll(closed, 1) | np.roll(closed, -1))  # eves are short
+    missed = np.where(closed, 0, missed)
+    # In a quieter shop it takes several days in a row to tell.
+    in_a_row = pd.Series(missed * ~is_open).groupby(is_open.cumsum()).transform("sum").to_numpy()
+    is_lost = (missed >= BUSY) | ((missed >= BUSY / 3) & (in_a_row >= 3 * BUSY))
+    # A closing day between two absent days goes with them, or a long hole would leave only those.
+    around = pd.Series(is_lost, dtype=float).mask(closed & ~is_open)
+    return (around.ffill() * around.bfill() == 1).to_numpy()
 
 
 def _closed(is_open: np.ndarray, days: pd.DatetimeIndex) -> np.ndarray:

@@ -44,9 +44,8 @@ def complete_journey() -> pd.DataFrame:
 def baskets() -> pd.DataFrame:
     """One order for each basket, with what was paid for it."""
     lines = _table("transactions").query("quantity > 0")
-    paid = lines.groupby(["household_id", "transaction_timestamp"], as_index=False)[
-        "sales_value"
-    ].sum()
+    keys = ["household_id", "transaction_timestamp"]
+    paid = lines.groupby(keys, as_index=False)["sales_value"].sum()
     return pd.DataFrame(
         {
             "user": _ids(paid["household_id"]),

@@ -57,7 +57,7 @@ def read_orders(
         )
         for key in {"quantity", "amount", "unit_price"} & set(columns):
             columns[key] = replace(columns[key], lenient=False)
-        rows, notes = reading.read_rows(source, columns, timezone, time_format, None, None), []
+        rows, notes = reading.read_rows(source, columns, timezone, time_format), []
         rows = _orders_and_refunds(rows, reading.find_action(rows, order_action))
         if amount_column is None and "amount" in rows:
             _require_one_currency(rows)
@@ -66,19 +66,9 @@ def read_orders(
     if "refunded_amount" in rows:
         rows = _with_refund_rows(rows, notes)
     orders = reading.by_user_and_time(rows.filter(["user", "time", "is_order", "amount"]))
-    note_coverage(orders)
-    orders.attrs["notes"] = notes + orders.attrs["notes"]
-    orders.attrs["name"] = reading.name_of(source)
+    notes += coverage.note_coverage(orders)
+    orders.attrs |= {"notes": notes, "name": reading.name_of(source)}
     return orders
-
-
-def note_coverage(rows: pd.DataFrame) -> None:
-    """Put the `absent` spans and `busy_from` of `rows` in their `attrs`, with `notes` on both."""
-    absent = coverage.find_absent(rows["time"], rows["user"])
-    start = coverage.busy_from(rows["time"])
-    notes = coverage.describe_coverage(rows["time"], absent, start)
-    # pandas cannot join tables that hold an array in their attrs.
-    rows.attrs |= {"absent": absent.tolist(), "busy_from": start, "notes": notes}
 
 
 def _orders_and_refunds(rows: pd.DataFrame, order: str) -> pd.DataFrame:
@@ -86,13 +76,10 @@ def _orders_and_refunds(rows: pd.DataFrame, order: str) -> pd.DataFrame:
     rows = reading.set_aside(rows, ~kept, f"an action other than “{order}”")
     rows["is_order"] = (rows["action"] == order) & ~purchases.is_return(rows)
 
-    # With a date, a refund is a later event, which must not change what was known before it.
-    refunded_later = (
-        "refund_date" in rows
-        and "refunded_amount" in rows
-        and (rows["refund_date"].notna() & (rows["refunded_amount"].abs() > 0))
-    )
-    void = purchases.is_void(rows) & rows["is_order"] & ~np.asarray(refunded_later)
+    void = purchases.is_void(rows) & rows["is_order"]
+    if "refund_date" in rows and "refunded_amount" in rows:
+        # With a date, a refund is a later event, which must not change what was known before it.
+        void &= ~(rows["refund_date"].notna() & (rows["refunded_amount"].abs() > 0))
     if "order_id" in rows:  # the refund of an order that is left out goes too
         of_void = void.groupby([rows["user"], rows["order_id"]], dropna=False).transform("any")
         void |= of_void & ~rows["is_order"] & rows["order_id"].notna()
@@ -106,9 +93,8 @@ def _orders_and_refunds(rows: pd.DataFrame, order: str) -> pd.DataFrame:
         rows.attrs["columns"].pop("amount", None)
     rows = reading.set_aside(rows, void, "a cancelled, voided or refunded order")
     if "quantity" in rows:
-        rows = reading.set_aside(
-            rows, (rows["quantity"] == 0) & rows["is_order"], "a quantity of 0"
-        )
+        is_empty = (rows["quantity"] == 0) & rows["is_order"]
+        rows = reading.set_aside(rows, is_empty, "a quantity of 0")
     return rows
 
 
@@ -151,9 +137,8 @@ def _with_refund_rows(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     refunds = rows[rows["is_order"] & (rows["refunded_amount"].abs() > 0)]
     if "amount" not in rows or refunds.empty:
         return rows
-    refunds = refunds.drop_duplicates(
-        list(rows.filter(["user", "time", "order_id", "refunded_amount"]))
-    )
+    keys = [key for key in ("user", "time", "order_id", "refunded_amount") if key in rows]
+    refunds = refunds.drop_duplicates(keys)
     time = refunds.get("refund_date", refunds["time"]).fillna(refunds["time"])
     refunds = refunds.assign(time=time, is_order=False, amount=-refunds["refunded_amount"].abs())
     is_late = time > rows["time"].max()

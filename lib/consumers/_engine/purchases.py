@@ -71,6 +71,5 @@ def order_numbers(rows: pd.DataFrame) -> np.ndarray:
 
 def is_like(cells: pd.Categorical, pattern: str) -> np.ndarray:
     """Which `cells` match the whole `pattern`, in any letter case."""
-    return np.append(cells.categories.str.fullmatch(f"(?:{pattern})", case=False), False)[
-        cells.codes
-    ]
+    matches = cells.categories.str.fullmatch(f"(?:{pattern})", case=False)
+    return np.append(matches, False)[cells.codes]  # blanks have code -1

@@ -70,12 +70,12 @@ def read_events(
         `user`, `time`, `action` and the other columns asked for, sorted by user and time. Equal
         times keep the file's order. `attrs` has `columns` and `set_aside`, as `read_table`'s.
     """
-    given = {"user": user, "time": time, "action": action} | (
-        {} if item is None else {"item": item}
-    )
+    given = {"user": user, "time": time, "action": action}
+    if item is not None:
+        given["item"] = item
     columns = names.columns_of(**given) | attribute_columns(attributes)
-    rows = read_rows(source, columns, timezone, time_format, first_day, last_day)
-    rows = without_returns(rows, None)
+    rows = read_rows(source, columns, timezone, time_format)
+    rows = without_returns(between(rows, first_day, last_day), None)
     return as_events(keep_rows(rows, opens_event(rows) | is_purchase(rows, None)), attributes)
 
 
@@ -91,8 +91,6 @@ def read_rows(
     columns: dict[str, Column],
     timezone: str,
     time_format: str | None,
-    first_day: str | None,
-    last_day: str | None,
     max_rows: int = MAX_ROWS,
 ) -> pd.DataFrame:
     """The `columns` of `source`: each record once, with a consumer and a possible time.
@@ -127,7 +125,7 @@ def read_rows(
             f"{rows['time'].iloc[0]:%Y-%m-%d}. If it counts from some start, set time_format to "
             "its unit: seconds, minutes, hours, days or weeks."
         )
-    return between(set_aside(rows, impossible, "an impossible date"), first_day, last_day)
+    return set_aside(rows, impossible, "an impossible date")
 
 
 def set_aside(rows: pd.DataFrame, unusable: Any, reason: str) -> pd.DataFrame:
@@ -185,8 +183,8 @@ def without_returns(rows: pd.DataFrame, order: str | None) -> pd.DataFrame:
 
 def opens_event(rows: pd.DataFrame) -> np.ndarray:
     """Which `rows` are not just a further entry in a list of the row before."""
-    origin = rows["source_row"].to_numpy(), rows["source_file"].array.codes
-    return np.append(True, np.logical_or(*(part[1:] != part[:-1] for part in origin)))
+    row, file = rows["source_row"].to_numpy(), rows["source_file"].array.codes
+    return np.append(True, (row[1:] != row[:-1]) | (file[1:] != file[:-1]))
 
 
 def with_items(rows: pd.DataFrame) -> pd.DataFrame:
@@ -262,9 +260,8 @@ def _know_guests_by_email(rows: pd.DataFrame) -> None:
     is_guest &= is_like(emails, ".+@.+")
     if name != taken["user"] and is_guest.any():
         codes = np.where(is_guest, emails.codes + np.int32(len(users.categories)), users.codes)
-        rows["user"] = values.categories(
-            codes, pd.Series(users.categories.append(emails.categories))
-        )
+        ids = pd.Series(users.categories.append(emails.categories))
+        rows["user"] = values.categories(codes, ids)
         taken["guest's_id"] = name
 
 
@@ -286,9 +283,8 @@ def _repeated(rows: pd.DataFrame) -> np.ndarray:
     keys = [key for key in (*_RECORD, *_LINE) if key in rows]
     in_every_file = rows[keys].notna().groupby(file).any().all()
     # The export that reaches the latest day knows best, whatever its name.
-    newest_last = np.argsort(
-        rows["time"].groupby(file).transform("max").array.asi8 // DAY, kind="stable"
-    )
+    last_day = rows["time"].groupby(file).transform("max").array.asi8 // DAY
+    newest_last = np.argsort(last_day, kind="stable")
     records = rows[[key for key in keys if in_every_file[key]]].take(newest_last)
     if (rows["time"].dt.second.fillna(0) == 0).groupby(file).all().any():  # as spreadsheets save
         records["time"] = records["time"].array.asi8 // MINUTE

@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from lib.consumers._engine import journey, names, reading
-from lib.consumers._engine.coverage import is_absent
-from lib.consumers._engine.orders import note_coverage
+from lib.consumers._engine.coverage import is_absent, note_coverage
 from lib.consumers.baskets.history import History
-from lib.errors import InputError, require_between, suggest
+from lib.errors import InputError, as_whole, suggest
 from lib.tables import ColumnName, Source
 from lib.tables.values import fold
 
@@ -63,9 +62,7 @@ def load_purchases(
     Returns:
         The history, with `notes` on what was read and set aside.
     """
-    require_between("period_days", period_days, 1, 366)
-    if period_days % 1:
-        raise InputError(f"period_days must be a whole number of days, not {period_days!r}.")
+    period_days = as_whole("period_days", period_days, 1, 366)
     if isinstance(purchases, str) and purchases == "complete_journey":
         rows, credit = journey.order_lines(n_households, seed)
         notes, last_day = [credit], last_day or JOURNEY_LAST_DAY
@@ -79,7 +76,7 @@ def load_purchases(
             quantity=quantity_column,
             category=category_column,
         )
-        rows = reading.read_rows(purchases, columns, timezone, time_format, None, None, MAX_LINES)
+        rows = reading.read_rows(purchases, columns, timezone, time_format, MAX_LINES)
         notes = []
     order = reading.find_action(rows, order_action)
     rows = reading.set_aside(rows, rows["action"] != order, f"an action other than “{order}”")
@@ -89,9 +86,8 @@ def load_purchases(
         rows = _without(rows, [exclude_items] if isinstance(exclude_items, str) else exclude_items)
     rows["quantity"] = rows["quantity"].fillna(1) if "quantity" in rows else 1.0
     rows, end = _until(reading.between(rows, first_day, None), last_day)
-    note_coverage(rows)
-    notes += [*reading.describe_reading(rows), *rows.attrs["notes"]]
-    return replace(index_lines(rows, end, int(period_days)), notes=tuple(notes))
+    notes += [*reading.describe_reading(rows), *note_coverage(rows)]
+    return replace(index_lines(rows, end, period_days), notes=tuple(notes))
 
 
 def index_lines(rows: pd.DataFrame, last_day: pd.Timestamp, period_days: int) -> History:

@@ -46,8 +46,7 @@ class Model(ABC):
         """The probability of an order for each of the `examples`."""
         if not hasattr(self, "weights"):
             raise InputError("This model has not been trained. Call its fit(train) first.")
-        chunks = (examples[start : start + CHUNK] for start in range(0, len(examples), CHUNK))
-        return expit(np.concatenate([np.empty(0), *map(self._logits, chunks)]))
+        return expit(np.concatenate([np.empty(0), *map(self._logits, examples.chunks(CHUNK))]))
 
     def state(self) -> tuple[dict[str, Any], Weights]:
         """A description fit for JSON, and plain arrays: all that `restore_model` needs."""
@@ -94,6 +93,11 @@ def probabilities(model: Predictor, examples: Examples) -> np.ndarray:
             "example."
         )
     return probability
+
+
+def is_built_in(model: Any) -> bool:
+    """Whether `model` is of one of this package's own classes of `Model`."""
+    return isinstance(model, Model) and type(model).__module__.startswith("lib.")
 
 
 def takes_a_table(model: Any) -> bool:

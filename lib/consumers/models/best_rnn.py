@@ -204,7 +204,7 @@ class BestRNN(Recurrent):
         fit_module(
             network, batches, [], averaging=0.95, max_epochs=epochs, label="Epochs", **options
         )
-        like_train = (unseen == 0) & (wide.stop - wide.first >= (train.stop - train.first).min())
+        like_train = (unseen == 0) & (wide.n_events >= train.n_events.min())
         self._shrink(network, wide[like_train], fold[like_train])
 
     @torch.no_grad()

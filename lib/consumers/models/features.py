@@ -1,5 +1,7 @@
 """The hand-made features of the baselines: counts, recency and decayed counts, per action."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from lib.compiling import cached_jit
@@ -16,16 +18,32 @@ HOUR_STEPS = (1, 24, 7 * 24, 30 * 24, NEVER)
 HALF_LIVES = (0.05, 0.5, 2, 8, 32, 128)  # in days
 
 
+class Histories(NamedTuple):
+    """Examples for compiled code: example `i` reads rows `first[i]:stop[i]` at `at[i]`."""
+
+    time: np.ndarray
+    action: np.ndarray
+    token: np.ndarray  # of each action code
+    first: np.ndarray
+    stop: np.ndarray
+    at: np.ndarray
+    session_gap: int  # as a constant, numba's cache would not notice a change to it
+
+    @classmethod
+    def of(cls, examples: Examples, vocabulary: Vocabulary) -> "Histories":
+        log, token = examples.log, vocabulary.tokens(examples.log)
+        rows = examples.first, examples.stop
+        return cls(log.time, log.action, token, *rows, examples.time, SESSION_GAP)
+
+
 def history_features(examples: Examples, vocabulary: Vocabulary) -> np.ndarray:
     """The paper's features of the `examples`, as an array of example × statistic × kind.
 
     The kinds are each token of the `vocabulary`, any event, and a new session.
     """
-    log = examples.log
     features = np.empty((len(examples), len(STATISTICS), vocabulary.n_tokens + 2), np.float32)
     order = np.lexsort((examples.time, examples.user))
-    rows = examples.first, examples.stop, examples.time
-    _sweep(log.time, log.action, vocabulary.tokens(log), order, *rows, SESSION_GAP, features)
+    _count(Histories.of(examples, vocabulary), order, features)
     return features
 
 
@@ -43,12 +61,11 @@ def decayed_features(examples: Examples, vocabulary: Vocabulary) -> np.ndarray:
     `HALF_LIVES`, on a log scale and as a share of all sessions; its count in the last session and
     ever; and its recency. `decayed_names` names the columns.
     """
-    log, history = examples.log, history_features(examples, vocabulary)
+    history = history_features(examples, vocabulary)
     held = np.zeros((len(examples), len(HALF_LIVES), vocabulary.n_tokens + 1), np.float32)
     order = np.lexsort((examples.time, examples.user))
-    rows = order, examples.first, examples.stop, examples.time
     rates = np.log(2) / DAY / np.array(HALF_LIVES)
-    _decay(log.time, log.action, vocabulary.tokens(log), *rows, SESSION_GAP, rates, held)
+    _decay(Histories.of(examples, vocabulary), order, rates, held)
     parts = [
         np.log1p(held),
         2 * held[..., :-1] / (held[..., -1:] + 0.5),
@@ -74,18 +91,9 @@ def decayed_names(vocabulary: Vocabulary) -> list[str]:
 
 
 @cached_jit(nogil=True)
-def _sweep(
-    time: np.ndarray,
-    action: np.ndarray,
-    token: np.ndarray,
-    order: np.ndarray,
-    first: np.ndarray,
-    stop: np.ndarray,
-    at: np.ndarray,
-    session_gap: int,
-    features: np.ndarray,
-) -> None:
+def _count(histories: Histories, order: np.ndarray, features: np.ndarray) -> None:
     """Walk each history once. Events enter the counts at the front and leave at each tail."""
+    time, action, token, first, stop, at, session_gap = histories
     n_kinds = features.shape[2]
     event, session = n_kinds - 2, n_kinds - 1
     counts = np.zeros((2 + len(WINDOWS), n_kinds), np.int32)
@@ -123,19 +131,9 @@ def _sweep(
 
 
 @cached_jit(nogil=True)
-def _decay(
-    time: np.ndarray,
-    action: np.ndarray,
-    token: np.ndarray,
-    order: np.ndarray,
-    first: np.ndarray,
-    stop: np.ndarray,
-    at: np.ndarray,
-    session_gap: int,
-    rates: np.ndarray,
-    held: np.ndarray,
-) -> None:
+def _decay(histories: Histories, order: np.ndarray, rates: np.ndarray, held: np.ndarray) -> None:
     """Walk each history once. A session fades from its start, and the last kind is any session."""
+    time, action, token, first, stop, at, session_gap = histories
     n_kinds = held.shape[2]
     sums, counted_in = np.zeros((len(rates), n_kinds)), np.full(n_kinds, -1)
     start = row = session = -1

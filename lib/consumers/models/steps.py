@@ -28,7 +28,7 @@ def follow(model: Any, examples: Examples, n_consumers: int = 500, seed: int = 0
     """
     if "lstm.weight_ih_l0" not in getattr(model, "weights", ()):
         raise InputError("Only the paper's LSTMs can be followed. `attribute` explains any model.")
-    examples = examples[examples.stop > examples.first]
+    examples = examples[examples.n_events > 0]
     latest = pd.Series(examples.time).groupby(examples.user).idxmax()
     examples = examples[latest.sample(min(n_consumers, len(latest)), random_state=seed).to_numpy()]
     log, stream, batches = examples.log, model.stream(examples), model.batches(examples)

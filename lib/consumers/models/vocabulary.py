@@ -77,7 +77,7 @@ class Vocabulary:
 
     def context(self, examples: Examples) -> np.ndarray:
         """The `examples`' binary features: hour, weekday and each attribute as last seen."""
-        log, seen = examples.log, examples.stop > examples.first
+        log, seen = examples.log, examples.n_events > 0
         clock = log.local(examples.time)
         groups = [(clock.hour.to_numpy() * self.hour_blocks // 24, self.hour_blocks)]
         if self.weekdays:

@@ -14,6 +14,7 @@ from lib.consumers.evaluation import SMALLEST_AUC
 from lib.consumers.examples import Examples
 from lib.consumers.scores.calendar_snapshots import (
     can_be_ranked,
+    known_at,
     last_snapshot,
     snapshot_at,
     whole_days,
@@ -35,7 +36,7 @@ def recency(examples: Examples) -> np.ndarray:
 
 def frequency(examples: Examples) -> np.ndarray:
     """The number of events before each of the `examples`."""
-    return examples.stop - examples.first
+    return examples.n_events
 
 
 def rfm(examples: Examples) -> np.ndarray:
@@ -138,14 +139,14 @@ def rolling_backtests(
             dates.append(date)
 
     def replay(date: int) -> Any:
-        train = examples[np.flatnonzero(examples.until <= date)]
+        train = examples[examples.until <= date]
         if date == dates[0]:
             return backtest(fit(model, train, max_examples, seed), test, share)
         try:
             scorer = fit(model, train, max_examples, seed)
         except InputError:  # too little was known that early
             return None
-        snapshot = examples[np.flatnonzero(examples.time == date)]
+        snapshot = examples[examples.time == date]
         sample, weights = weighted_sample(snapshot, seed)
         return _level(snapshot, scorer.predict_proba(sample) @ (weights * shown_share(sample)))
 
@@ -220,9 +221,8 @@ def _new_buyers(test: Examples) -> int:
     """Buyers first seen in the test period, scaled down if the test is a sample of the known."""
     log, date, until = test.log, test.time[0], test.until[0]
     rows = np.flatnonzero(log.is_one_of(log.order) & (log.time >= date) & (log.time < until))
-    buyers = np.unique(log.starts.searchsorted(rows, "right") - 1)
-    known = np.sum(log.time[log.starts[:-1][np.diff(log.starts) > 0]] < date)
-    return round(np.sum(log.time[log.starts[buyers]] >= date) * len(test) / known)
+    known = known_at(log, date)
+    return round(len(np.setdiff1d(log.user_of(rows), known)) * len(test) / len(known))
 
 
 def _level(snapshot: Examples, expected: float) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """Calendar snapshots: on one date, every consumer known by then, and who ordered next."""
 
+import math
+
 import numpy as np
 
 from lib.consumers._engine.absent_days import close_holes
@@ -27,17 +29,16 @@ def snapshots(log: Log, score_days: float, seed: int = 0) -> Examples:
     room = last - horizon - log.busy_from - min(round(score_days * DAY), DAY)
     if room < 0:
         raise InputError(
-            f"The log is too short for score_days = {score_days:g}. It has {days_of(log):.1f} days "
+            f"The log is too short for score_days = {score_days:g}. It has {log.days:.1f} days "
             "of data, and needs one such period to train on, one to test on and a day of history. "
             "Lower score_days or use a longer log."
         )
-    users = np.flatnonzero(np.diff(log.starts))
-    users = np.sort(np.random.default_rng(seed).permutation(users)[:MOST_CONSUMERS])
+    users = np.sort(np.random.default_rng(seed).permutation(log.seen_users())[:MOST_CONSUMERS])
     # Ten steps cross a short log. On a long one they go back only so far, and skip no order.
     step = DAY * int(np.clip(np.ceil(room / DAY / 10), 1, min(np.ceil(score_days), 14)))
     most = int(np.clip(ENOUGH_EXAMPLES // len(users), 11, 26))
     earlier = last - horizon - step * np.arange(min(room // step + 1, most))
-    between = last - step * np.arange(-(-horizon // step))
+    between = last - step * np.arange(math.ceil(horizon / step))
     times = np.sort(np.concatenate([earlier, between[:most]]))
     user, time = np.nonzero(log.time[log.starts[users], None] < times)
     return examples_at(log, users[user], times[time], score_days)
@@ -45,8 +46,13 @@ def snapshots(log: Log, score_days: float, seed: int = 0) -> Examples:
 
 def snapshot_at(log: Log, time: int, score_days: float) -> Examples:
     """Everyone whom the `log` knew at one `time`, and who ordered within `score_days`."""
-    users = np.flatnonzero(np.diff(log.starts))
-    return examples_at(log, users[log.time[log.starts[users]] < time], time, score_days)
+    return examples_at(log, known_at(log, time), time, score_days)
+
+
+def known_at(log: Log, time: int) -> np.ndarray:
+    """The consumers with an event in the `log` before `time`."""
+    users = log.seen_users()
+    return users[log.time[log.starts[users]] < time]
 
 
 def snapshot_split(examples: Examples) -> Split:
@@ -57,7 +63,7 @@ def snapshot_split(examples: Examples) -> Split:
 
 def last_snapshot(examples: Examples) -> Examples:
     """The latest of the `examples`, which must hold both buyers and others."""
-    test = examples[np.flatnonzero(examples.time == examples.time.max())]
+    test = examples[examples.time == examples.time.max()]
     if not can_be_ranked(test):
         raise InputError(
             f"Too few examples: {test.label.sum():,} of the {len(test):,} known consumers order in "
@@ -74,8 +80,3 @@ def can_be_ranked(snapshot: Examples) -> bool:
 def whole_days(score_days: float) -> int:
     """`score_days` rounded up, as a span of time: all snapshots share the list's time of day."""
     return DAY * int(np.ceil(score_days))
-
-
-def days_of(log: Log) -> float:
-    """The length of a `log` whose holes are closed, less any trickle of old rows."""
-    return (log.end - log.busy_from) / DAY

@@ -16,9 +16,10 @@ from scipy.special import expit
 from lib.consumers._engine.absent_days import close_holes, shown_share
 from lib.consumers.examples import examples_at
 from lib.consumers.log import Log
-from lib.consumers.models import Model, Vocabulary, Weights, restore_model
+from lib.consumers.models import Vocabulary, Weights, restore_model
+from lib.consumers.models.base import is_built_in
 from lib.consumers.scores.backtesting import ListCheck, backtest
-from lib.consumers.scores.calendar_snapshots import can_be_ranked, days_of, snapshot_at, whole_days
+from lib.consumers.scores.calendar_snapshots import can_be_ranked, snapshot_at, whole_days
 from lib.consumers.scores.scorecard import Scorecard
 from lib.consumers.scores.scorer import LEAST_HISTORY, Scorer, shift_to
 from lib.errors import InputError
@@ -48,8 +49,7 @@ def save(
     path: str | Path, scorer: Scorer, backtest: ListCheck, target: dict[str, Any] | None = None
 ) -> None:
     """Write the `scorer`, `backtest` and `target` to the file at `path`, as in `Saved`."""
-    kind = type(scorer.model)
-    if not (issubclass(kind, Model) and kind.__module__.startswith("lib.")):
+    if not is_built_in(scorer.model):
         raise InputError("Only built-in models can be saved: a saved model holds no code.")
     description, weights = scorer.model.state()
     tables = {name: getattr(backtest, name).to_dict("list") for name in TABLES}
@@ -120,7 +120,7 @@ def recheck(saved: Saved, log: Log, share: float = 0.1) -> Rechecked:
         share: As in `backtest`.
     """
     scorer, log = saved.scorer, close_holes(log, saved.scorer.score_days)
-    days, period = days_of(log), scorer.score_days
+    days, period = log.days, scorer.score_days
     if days < LEAST_PERIODS * period:
         raise InputError(
             f"The log is too short for this model: it has {days:.1f} days of history, and "

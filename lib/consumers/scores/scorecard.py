@@ -8,8 +8,8 @@ from scipy.special import expit, logit
 
 from lib.compiling import cached_jit
 from lib.consumers.examples import Examples
-from lib.consumers.log import SESSION_GAP
 from lib.consumers.models import Model, Vocabulary, Weights
+from lib.consumers.models.features import Histories
 from lib.errors import require_between
 from lib.tables.times import DAY
 
@@ -50,8 +50,7 @@ def profile(examples: Examples, vocabulary: Vocabulary) -> Profile:
     sums = np.zeros((3 + len(HALF_LIVES), vocabulary.n_tokens + 1, len(examples)), np.float32)
     sums[1] = NEVER
     is_visit = np.array([name not in log.contacts for name in log.actions])
-    rows = examples.first, examples.stop, examples.time
-    _add_visits(log.time, log.action, vocabulary.tokens(log), is_visit, *rows, period, sums)
+    _add_visits(Histories.of(examples, vocabulary), is_visit, period, sums)
     covered = np.maximum((examples.time - log.busy_from) / period, 0, dtype=np.float32)
     return Profile(sums[0], sums[1], sums[2], sums[3:], covered, vocabulary.context(examples).T)
 
@@ -148,23 +147,16 @@ def _ridge_logistic(
 
 @cached_jit(nogil=True)
 def _add_visits(
-    time: np.ndarray,
-    action: np.ndarray,
-    token: np.ndarray,
-    is_visit: np.ndarray,
-    first: np.ndarray,
-    stop: np.ndarray,
-    at: np.ndarray,
-    period: float,
-    sums: np.ndarray,
+    histories: Histories, is_visit: np.ndarray, period: float, sums: np.ndarray
 ) -> None:
     """Walk each history backwards, counting an action once in a visit, as of the visit's end."""
+    time, action, token, first, stop, at, session_gap = histories
     visits, since, span, weight = sums[0], sums[1], sums[2], sums[3:]
     any_visit = len(visits) - 1
     counted_in, visit, age = np.zeros(len(visits), np.int64), 0, 0.0
     for i in range(len(at)):
         for row in range(stop[i] - 1, first[i] - 1, -1):
-            if row == stop[i] - 1 or time[row + 1] - time[row] > SESSION_GAP:
+            if row == stop[i] - 1 or time[row + 1] - time[row] > session_gap:
                 visit, age = visit + 1, (at[i] - time[row]) / period
             own = np.int64(token[action[row]])
             for kind in (own, any_visit if is_visit[action[row]] else own):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -14,7 +15,8 @@ from lib.consumers._engine.absent_days import close_holes, hidden_buyers, shown_
 from lib.consumers.comparison import compare, untrained
 from lib.consumers.examples import Examples
 from lib.consumers.log import Log
-from lib.consumers.scores.calendar_snapshots import days_of, snapshot_at
+from lib.consumers.models.base import probabilities
+from lib.consumers.scores.calendar_snapshots import snapshot_at
 from lib.consumers.scores.reasons import reasons
 from lib.consumers.scores.scorecard import Scorecard
 from lib.consumers.splits import Split, consumer_folds, require_trainable
@@ -53,16 +55,13 @@ class Scorer:
 
     def log_odds(self, examples: Examples) -> np.ndarray:
         """The log-odds of an order for each of the `examples`."""
-        examples = replace(examples, log=self._aligned(examples.log))
-        chunks = [examples[start : start + CHUNK] for start in range(0, len(examples), CHUNK)]
-        predict, label = self.model.predict_proba, "Scoring" if len(chunks) > 1 else ""
+        chunks = replace(examples, log=self._aligned(examples.log)).chunks(CHUNK)
+        predict, label = partial(probabilities, self.model), "Scoring" if len(chunks) > 1 else ""
         if workers_for(self.model) == "threads":
             parts = parallel.map(predict, chunks, label=label)
         else:  # a process would need its own copy of the log
             parts = [predict(chunk) for chunk in progress(chunks, label)]
-        # A reader's model may give scikit-learn's two columns.
-        columns = [np.reshape(part, (len(part), -1))[:, -1] for part in parts]
-        return logit(np.concatenate([np.empty(0), *columns]).clip(1e-12, 1 - 1e-12)) + self.shift
+        return logit(np.concatenate([np.empty(0), *parts]).clip(1e-12, 1 - 1e-12)) + self.shift
 
     def score(self, log: Log) -> pd.DataFrame:
         """Every consumer's chance of an order as of the end of the `log`, highest first.
@@ -73,9 +72,9 @@ class Scorer:
             respect, and `reason_1` says it in words.
         """
         closed = close_holes(self._aligned(log), self.score_days)
-        if self.history_days and days_of(closed) < LEAST_HISTORY * self.history_days:
+        if self.history_days and closed.days < LEAST_HISTORY * self.history_days:
             raise InputError(
-                f"The log is too short for this model: it has {days_of(closed):.1f} days of "
+                f"The log is too short for this model: it has {closed.days:.1f} days of "
                 f"history, and the model learnt from {self.history_days:.0f}. Use a longer log, "
                 "train on this one, or let scores.recheck correct the model's level."
             )
@@ -143,7 +142,7 @@ def fit(name: Any, train: Examples, max_examples: int = 20_000, seed: int = 0) -
     """
     model = _untrained(name, seed)
     model.fit(_thin(train, max_examples, seed))
-    scorer = Scorer(model, 0.0, train.horizon_days, days_of(train.log), train.log.end)
+    scorer = Scorer(model, 0.0, train.horizon_days, train.log.days, train.log.end)
     sample, weights = weighted_sample(train, seed)
     shift = shift_to(train.label.sum(), scorer.log_odds(sample), weights * shown_share(sample))
     return replace(scorer, shift=shift)
@@ -154,7 +153,7 @@ def weighted_sample(examples: Examples, seed: int) -> tuple[Examples, np.ndarray
 
     The number of buyers hangs on the few active consumers, so those are drawn more often.
     """
-    activity = (examples.stop - examples.first) / (examples.pause + examples.horizon_days * DAY)
+    activity = examples.n_events / (examples.pause + examples.horizon_days * DAY)
     chance = np.minimum(LEVEL_SAMPLE * (1 / len(examples) + activity / activity.sum()), 1)
     drawn = np.flatnonzero(np.random.default_rng([seed, 1]).random(len(examples)) < chance)
     return examples[drawn], 1 / chance[drawn]
@@ -190,7 +189,7 @@ def _thin(examples: Examples, most: int, seed: int) -> Examples:
     counts = np.maximum([len(buys) - buys.sum(), buys.sum()], 1)
     rates = np.minimum(np.maximum(most / 2, most - counts[::-1]) / counts, 1)
     drawn = np.random.default_rng(seed).random(len(examples)) < np.where(buys, rates[1], rates[0])
-    thinned = examples[np.flatnonzero(drawn)]
+    thinned = examples[drawn]
     require_trainable(thinned)
     their_own = thinned.of(np.bincount(thinned.user, minlength=len(examples.log.users)) > 0)
     return their_own.before(thinned.until.max())  # so that no model can read past its labels
