@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from lib import parallel
-from lib.consumers.evaluation import Evaluation, calibration, evaluate
+from lib.consumers.evaluation import Evaluation, evaluate
 from lib.consumers.models import MODELS, ScikitModel, make_model
 from lib.consumers.models.base import is_built_in, looks_ahead, probabilities, takes_a_table
 from lib.consumers.splits import Split, require_trainable
@@ -39,10 +39,6 @@ class Comparison:
 
     def __repr__(self) -> str:
         return repr(self.evaluation)
-
-    def calibration(self, models: Iterable[str]) -> pd.DataFrame:
-        """Predicted against observed rates for the `models` with these names."""
-        return calibration(self.labels, {name: self.predictions[name] for name in models})
 
 
 def compare(
@@ -83,7 +79,8 @@ def compare(
         fitted.setdefault(name, trained[-1])
     predictions = {name: np.array(own) for name, own in rows.items()}
     tests = [split.test for split in splits]
-    labels, users = np.hstack([(test.label, test.user) for test in tests])
+    labels = np.concatenate([test.label for test in tests], dtype=np.int64)
+    users = np.concatenate([test.user for test in tests])
     period = np.repeat(np.arange(len(tests)), [len(test) for test in tests])
     evaluation = evaluate(labels, predictions, users, period, seed=seed)
     return Comparison(labels, predictions, evaluation, fitted, entries)

@@ -13,7 +13,6 @@ from lib.errors import InputError, require_whole, suggest
 
 RANKING = ("auc", "average_precision")
 ERRORS = ("nll", "rmse", "mae")  # lower is better
-METRIC_NAMES = {name: name.upper() for name in ("auc", "f1", *ERRORS)}
 SMALLEST_AUC, SMALLEST_SHARE = 0.005, 0.01  # smaller differences do not matter
 BLOCK = 128  # resamples scored in one walk over the examples
 # A random byte picks from this Poisson(1) distribution how often a consumer is drawn.
@@ -51,9 +50,12 @@ class Evaluation:
         zero often does not on another seed. In other metrics it must leave out zero, and the
         difference be 1% of the reference's value. Else it is "no clear difference".
         """
-        value, low, high = self._difference(model, reference, metric)
+        baseline = self._of(reference)[metric]
+        gains = self._of(model)[metric] - baseline
+        low, high = gains.iloc[1:].quantile([0.025, 0.975])
         margin = SMALLEST_AUC if metric == "auc" else 0
-        if not (low > margin or high < -margin) or self._is_small(value, reference, metric):
+        smallest = SMALLEST_AUC if metric == "auc" else SMALLEST_SHARE * abs(baseline.iloc[0])
+        if not (low > margin or high < -margin) or abs(gains.iloc[0]) < smallest:
             return "no clear difference"
         return "better" if (high < 0) == metric.endswith(ERRORS) else "worse"
 
@@ -62,46 +64,10 @@ class Evaluation:
         scores = self.table().loc[list(among), metric]
         return str(scores.idxmin() if metric.endswith(ERRORS) else scores.idxmax())
 
-    def describe(
-        self, model: str, reference: str, metric: str, names: Mapping[str, str] | None = None
-    ) -> str:
-        """The `verdict` in words and figures, to follow the model's name in a sentence.
-
-        Args:
-            model: The model that the sentence is about.
-            reference: The model that it is compared with.
-            metric: A column of `table`.
-            names: Readable names of the models.
-        """
-        value, low, high = self._difference(model, reference, metric)
-        verdict = self.verdict(model, reference, metric)
-        verb = {"better": "beats", "worse": "loses to"}.get(verdict)
-        caveat = ""
-        if not verb and not (low > 0 or high < 0):
-            verb = "shows no clear difference from"
-        elif not verb and self._is_small(value, reference, metric):
-            verb = "differs too little to matter from"
-        elif not verb:
-            verb = "is ahead of" if value > 0 else "is behind"
-            caveat = f", but perhaps by less than the {SMALLEST_AUC} that matters"
-        return (
-            f"{verb} {(names or {}).get(reference, reference)} in "
-            f"{METRIC_NAMES.get(metric, metric.replace('_', ' '))} "
-            f"({value:+z.3f}; 95% interval {low:+z.3f} to {high:+z.3f}){caveat}"
-        )
-
-    def _is_small(self, difference: float, reference: str, metric: str) -> bool:
-        share = SMALLEST_SHARE * abs(self._of(reference)[metric].iloc[0])
-        return abs(difference) < (SMALLEST_AUC if metric == "auc" else share)
-
     def _of(self, model: str) -> pd.DataFrame:
         if model not in self.draws:
             raise InputError(f"No model {model!r} was evaluated. {suggest(model, self.draws)}")
         return self.draws[model]
-
-    def _difference(self, model: str, reference: str, metric: str) -> tuple[float, float, float]:
-        draws = self._of(model)[metric] - self._of(reference)[metric]
-        return draws.iloc[0], draws.iloc[1:].quantile(0.025), draws.iloc[1:].quantile(0.975)
 
 
 def evaluate(
@@ -151,10 +117,9 @@ def evaluate(
             raise InputError(f"{name!r} must give one finite probability for each example.")
         luck, parts = np.random.default_rng([seed, number]), []
         for rows in periods:
-            scored = (
-                _score(run[rows], actual[rows], consumer[rows], weights, metrics) for run in runs
-            )
-            parts.append(_one_run_each(np.stack(list(scored)), luck))
+            truth = actual[rows], consumer[rows]
+            scored = [_score(run[rows], *truth, weights, metrics) for run in runs]
+            parts.append(_one_run_each(np.stack(scored), luck))
         # A resample with no order in a period has no AUC there, and the other periods decide.
         pooled = np.ma.average(np.ma.masked_invalid(parts), 0, [len(rows) for rows in periods])
         return pd.DataFrame(np.ma.filled(pooled, np.nan)[: n_resamples + 1], columns=list(metrics))
@@ -249,10 +214,8 @@ def _score(
 def _one_run_each(runs: np.ndarray, luck: np.random.Generator) -> np.ndarray:
     """From run × resample × metric: the mean for the real sample, and a random run for the rest."""
     n_runs, n_resamples, _ = runs.shape
-    mean, drawn = (
-        runs.mean(axis=0),
-        runs[luck.integers(n_runs, size=n_resamples), range(n_resamples)],
-    )
+    mean = runs.mean(axis=0)
+    drawn = runs[luck.integers(n_runs, size=n_resamples), range(n_resamples)]
     # A few runs scatter less around their own mean than a new run would.
     draws = mean + (drawn - mean) * np.sqrt(n_runs / max(n_runs - 1, 1))
     draws[0] = mean[0]

@@ -61,6 +61,14 @@ class Attribution:
         return sessions.assign(main_action=main).reset_index()
 
 
+class Edit(NamedTuple):
+    """One prediction per limit, from the example's events whose rank is below that limit."""
+
+    example: int
+    rank: np.ndarray
+    limits: np.ndarray
+
+
 def attribute(
     model: Predictor,
     examples: Examples,
@@ -96,38 +104,53 @@ def attribute(
             f"{type(model).__name__} cannot be explained by events: it predicts differently for a "
             "copy of the same history. It may use chance, the consumer's id or others' events."
         )
-    baseline = probabilities(model, examples.with_histories(np.empty(0, int), 0 * lengths))
-    players = [np.maximum(np.arange(n) - max(n - most_separate - 1, 0), 0) for n in lengths]
-    random, edits = np.random.default_rng(seed), []
-    for example, player in enumerate(players):
-        n_players = player.max(initial=-1) + 1
-        for _ in range(n_pairs):
-            # An order and its reverse err in opposite directions.
-            turn = random.permutation(n_players)
-            for order in (turn, n_players - 1 - turn):
-                edits.append(Edit(example, order[player], np.arange(1, n_players)))
-
-    steps = [
-        np.diff(path, prepend=baseline[edit.example], append=from_recent[edit.example])[edit.rank]
-        for edit, path in zip(edits, predict_edits(model, examples, edits, "Shapley"), strict=True)
+    no_history = examples.with_histories(np.empty(0, int), np.zeros_like(lengths))
+    baseline, random = probabilities(model, no_history), np.random.default_rng(seed)
+    players = [_players(n, most_separate) for n in lengths]
+    edits = [
+        edit
+        for example, player in enumerate(players)
+        for _ in range(n_pairs)
+        for edit in _shuffle_and_reverse(example, player, random)
     ]
+    steps: list[list[np.ndarray]] = [[] for _ in players]
+    for edit, path in zip(edits, predict_edits(model, examples, edits, "Shapley"), strict=True):
+        by_turn = np.diff(path, prepend=baseline[edit.example], append=from_recent[edit.example])
+        steps[edit.example].append(by_turn[edit.rank])
+
     means, errors = [], []
     for example, player in enumerate(players):
-        own = np.array(steps[2 * n_pairs * example : 2 * n_pairs * (example + 1)])
+        own = np.array(steps[example])  # shuffle × event
         own[:, player == 0] += prediction[example] - from_recent[example]
-        pairs = (own[::2] + own[1::2]) / 2 / np.bincount(player)[player]
+        sharing = np.bincount(player)[player]
+        pairs = (own[::2] + own[1::2]) / 2 / sharing
         means.append(pairs.mean(axis=0))
         errors.append(pairs.std(axis=0, ddof=1) / np.sqrt(n_pairs))
-    events = describe_events(examples)
+    events = _describe_events(examples)
     events = events.assign(contribution=np.concatenate(means), error=np.concatenate(errors))
     totals = {"baseline": baseline, "contribution": [m.sum() for m in means]}
     return Attribution(events, pd.DataFrame(totals | {"prediction": prediction}))
 
 
-def describe_events(examples: Examples) -> pd.DataFrame:
+def _players(n_events: int, most_separate: int) -> np.ndarray:
+    """Each event's number in a shuffle. Those before the latest `most_separate` share number 0."""
+    last_shared = max(n_events - most_separate - 1, 0)
+    return np.maximum(np.arange(n_events) - last_shared, 0)
+
+
+def _shuffle_and_reverse(
+    example: int, player: np.ndarray, random: np.random.Generator
+) -> list[Edit]:
+    """Two ways to put a history back, one player at a time. They err in opposite directions."""
+    n_players = player.max(initial=-1) + 1
+    turn, limits = random.permutation(n_players)[player], np.arange(1, n_players)
+    return [Edit(example, turn, limits), Edit(example, n_players - 1 - turn, limits)]
+
+
+def _describe_events(examples: Examples) -> pd.DataFrame:
     """The events that can be credited, in order, with no id or date."""
     log = recent(examples).log
-    example = np.repeat(np.arange(len(examples)), np.diff(log.starts))
+    example = log.user_of(np.arange(len(log)))
     session = np.searchsorted(log.sessions(), np.arange(len(log)), "right")
     return pd.DataFrame(
         {
@@ -154,7 +177,8 @@ def hold_out(split: Split, n_consumers: int = 400, seed: int = 0) -> Split:
     train, test = split
     test = test[test.n_events > 0]
     shuffled = np.random.default_rng(seed).permutation(len(test))
-    visits = shuffled[np.unique(test.user[shuffled], return_index=True)[1]]
+    _, first_of_each = np.unique(test.user[shuffled], return_index=True)
+    visits = shuffled[first_of_each]
     spare = int(HELD_OUT_SHARE * len(np.union1d(train.user, test.user)))
     visits = np.random.default_rng(seed).permutation(visits)[: min(n_consumers, spare)]
     if len(visits) < 2:
@@ -173,13 +197,16 @@ def next_visit(log: Log, consumer: str, horizon_days: float) -> Examples:
         horizon_days: The horizon that the model was trained for.
     """
     ids, typed = log.users.astype(str), str(consumer).strip()
-    user = np.flatnonzero(ids.str.lower() == typed.lower() if "@" in typed else ids == typed)[:1]
-    if not len(user) or log.starts[user[0]] == log.starts[user[0] + 1]:
+    if "@" in typed:
+        ids, typed = ids.str.lower(), typed.lower()
+    user = np.flatnonzero(ids == typed)[:1]
+    if not len(user) or user[0] not in log.seen_users():
         raise InputError(
             f"There is no consumer {consumer!r} in {log.name}. Give the id as text, exactly as "
             "the log has it: 007 and 7 are different consumers. log.users lists the ids."
         )
-    return examples_at(log, user, log.time[log.starts[user + 1] - 1] + DAY, horizon_days)
+    last_row = log.starts[user + 1] - 1
+    return examples_at(log, user, log.time[last_row] + DAY, horizon_days)
 
 
 def deletion_test(
@@ -246,14 +273,6 @@ def deletion_effects(
     ]
     after = np.concatenate([[], *predict_edits(model, examples, edits)])
     return probabilities(model, recent(examples))[[edit.example for edit in edits]] - after
-
-
-class Edit(NamedTuple):
-    """One prediction per limit, from the example's events whose rank is below that limit."""
-
-    example: int
-    rank: np.ndarray
-    limits: np.ndarray
 
 
 def history_lengths(examples: Examples) -> np.ndarray:

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from lib import plots
-from lib.consumers.evaluation import ERRORS, METRIC_NAMES
+from lib.consumers.evaluation import ERRORS
 from lib.consumers.models import MODEL_NAMES
 from lib.plots import Chart
 
@@ -29,6 +29,7 @@ MODEL_COLOURS = {
     "session_rnn": plots.GREEN,
     "best_rnn": plots.BLUE,
 }
+INITIALS = ("auc", "f1", *ERRORS)
 RAISES, LOWERS = plots.RED, plots.BLUE
 MOST_ROWS, MOST_TICKS = 14, 11
 POINTS = FuncFormatter(lambda value, _: f"{round(100 * value, 8):+g}" if value else "0")
@@ -407,7 +408,7 @@ def basket(series: pd.DataFrame, items: pd.DataFrame, title: str) -> Chart:
 
 def _label(metric: str, prefix: str = "") -> str:
     better = "lower" if metric.endswith(ERRORS) else "higher"
-    text = prefix + METRIC_NAMES.get(metric, metric.replace("_", " "))
+    text = prefix + (metric.upper() if metric in INITIALS else metric.replace("_", " "))
     return f"{text[0].upper()}{text[1:]}\n({better} is better)"
 
 

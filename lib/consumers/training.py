@@ -74,13 +74,13 @@ class Network(pl.LightningModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         """AdamW, with no decay of the biases."""
-        weights: dict[str, Any] = {"params": [p for p in self.parameters() if p.ndim > 1]}
-        biases: dict[str, Any] = {
-            "params": [p for p in self.parameters() if p.ndim <= 1],
-            "weight_decay": 0,
-        }
-        options: dict[str, Any] = {"weight_decay": self.weight_decay, "fused": True}
-        return torch.optim.AdamW([weights, biases], self.learning_rate, **options)
+        weights = [p for p in self.parameters() if p.ndim > 1]
+        biases = [p for p in self.parameters() if p.ndim <= 1]
+        groups: list[dict[str, Any]] = [
+            {"params": weights, "weight_decay": self.weight_decay},
+            {"params": biases, "weight_decay": 0},
+        ]
+        return torch.optim.AdamW(groups, self.learning_rate, fused=True)
 
 
 def fit_module(
@@ -134,7 +134,7 @@ def fit_module(
         trainer.fit(module.train(), loader(batches, shuffle=True), loader(validation))
         if validation:
             module.load_state_dict(torch.load(best.best_model_path, "cpu")["state_dict"])
-    list(epochs)
+    list(epochs)  # ends the progress line
     module.cpu().eval()
     return [float(loss) for loss in curve]
 
@@ -145,7 +145,6 @@ def train_network(
     validation: Sequence[Batch],
     *,
     loss: Loss = binary_losses,
-    validation_loss: Loss | None = None,
     learning_rate: float = 0.01,
     weight_decay: float = 0.0,
     **options: Any,
@@ -157,7 +156,6 @@ def train_network(
         batches: Tuples of the module's inputs, followed by the labels.
         validation: Held-out batches for early stopping, or an empty list.
         loss: Gives each example's loss from the module and a batch.
-        validation_loss: The same for held-out batches, if it differs from `loss`.
         learning_rate: The size of Adam's steps.
         weight_decay: How fast weights, but not biases, shrink towards zero.
         options: Those of `fit_module`, such as `max_epochs`, `seed` and `accelerator`.
@@ -168,7 +166,7 @@ def train_network(
 
     class Wrapper(Network):
         def losses(self, batch: Batch) -> Tensor:
-            return (loss if self.training else validation_loss or loss)(self.network, batch)
+            return loss(self.network, batch)
 
     wrapper = Wrapper(learning_rate, weight_decay)
     wrapper.network = network

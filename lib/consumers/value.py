@@ -1,9 +1,8 @@
-"""Customers' orders as they were known on any date, and backtests of forecasts from them.
+"""Customers' orders as they were known on any date, and the periods to forecast from them.
 
-The models of customer value are in notebook 14.
+The models of customer value, and their backtest, are in notebook 14.
 """
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from lib.consumers._engine.coverage import is_absent
-from lib.consumers.evaluation import Evaluation, evaluate
 from lib.errors import InputError, require_whole
 
 DEAL_DAYS = 14  # large orders closer together may be one deal, split or placed again
@@ -78,6 +76,10 @@ class OrderHistory:
         """For each customer, the number of their `rows`, or the sum of those rows' `values`."""
         return np.bincount(rows["customer"], values, len(self.users)).astype(float)
 
+    def net_spend(self, orders: pd.DataFrame, refunds: pd.DataFrame) -> np.ndarray:
+        """For each customer, the amounts of these `orders` less those of these `refunds`."""
+        return self.total(orders, orders["amount"]) - self.total(refunds, refunds["amount"])
+
     def trimmed(self) -> "OrderHistory":
         """The history with each one-off giant order cut down, and its refund with it.
 
@@ -90,7 +92,7 @@ class OrderHistory:
         large = self.orders[amounts > usual].sort_values("amount", ascending=False)
         apart = (large["day"] - large.groupby("customer")["day"].transform("first")).abs()
         second = large[apart >= DEAL_DAYS].drop_duplicates("customer")
-        net = self.total(self.orders, amounts) - self.total(self.refunds, self.refunds["amount"])
+        net = self.net_spend(self.orders, self.refunds)
         limit = 3 * np.maximum(np.minimum(self.total(second, second["amount"]), net / 2), usual)
         orders, refunds = (
             rows.assign(amount=np.minimum(rows["amount"], limit[rows["customer"]]))
@@ -118,24 +120,6 @@ class OrderHistory:
         }
         return pd.DataFrame(columns).rename_axis("customer")
 
-    def latest(self, n_orders: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Each customer's last `n_orders`, oldest first, with NaN in front where there are fewer.
-
-        Returns:
-            Two tables with a row per customer. The first has the days from each order to the
-            next, or for the last one to the first day to forecast. The second has the amounts.
-        """
-        count, day = self.customers["repeats"].to_numpy() + 1, self.orders["day"].to_numpy()
-        last, back = np.cumsum(count) - 1, np.arange(n_orders)[::-1]
-        waits = np.diff(day, append=0)
-        waits[last] = self.n_days - day[last]
-        rows = np.where(back < count[:, None], last[:, None] - back, len(day))
-        gaps, amounts = (
-            pd.DataFrame(np.append(values, np.nan).astype("float32")[rows])
-            for values in (waits, self.orders["amount"])
-        )
-        return gaps, amounts
-
     def outcomes(self, start: int, days: int) -> pd.DataFrame:
         """What the customers known on the morning of day `start` did in the next `days`.
 
@@ -146,7 +130,7 @@ class OrderHistory:
             rows[rows["day"].between(start, start + days - 1)]
             for rows in (self.orders, self.refunds)
         )
-        revenue = self.total(orders, orders["amount"]) - self.total(refunds, refunds["amount"])
+        revenue = self.net_spend(orders, refunds)
         everyone = pd.DataFrame({"orders": self.total(orders), "revenue": revenue})
         known = self.orders["customer"][self.orders["day"] < start].iloc[-1] + 1
         return everyone[:known].rename_axis("customer")
@@ -182,11 +166,11 @@ def order_history(orders: pd.DataFrame) -> OrderHistory:
         for kept in (placed, counted & ~placed)
     )
     has_amounts = bool((bought["amount"] > 0).any())
-    n_estimated = int(bought["amount"].isna().sum()) * has_amounts
+    n_estimated = int(bought["amount"].isna().sum()) if has_amounts else 0
     if n_estimated:
         bought["amount"] = bought["amount"].fillna(_mean_so_far(bought))
     bought["amount"] = bought["amount"].clip(lower=0) if has_amounts else 1.0
-    refunds["amount"] = refunds["amount"].fillna(0).abs() * has_amounts
+    refunds["amount"] = refunds["amount"].fillna(0).abs() if has_amounts else 0.0
     micros = time.dt.as_unit("us").astype("int64")
     busy_from = int(day[micros >= orders.attrs.get("busy_from", micros.min())].min())
     users = pd.Index(users[first.index])
@@ -240,60 +224,11 @@ def rolling_periods(
     return [*periods, Period(history.trimmed(), horizon_days, tomorrow, None)]
 
 
-def backtest(
-    periods: Sequence[Period], forecasts: Mapping[str, Sequence[pd.DataFrame]], seed: int = 0
-) -> Evaluation:
-    """Score forecasts in the test periods, with paired intervals from resampling customers.
-
-    Args:
-        periods: From `rolling_periods`.
-        forecasts: For each model, a table per period with each known customer's `p_order`,
-            `orders` and `revenue`.
-        seed: Of the resamples.
-
-    Returns:
-        `orders_rmse`, `revenue_rmse` (NaN without amounts) and the `auc` of `p_order`. Each is
-        taken within periods, then averaged by their numbers of customers.
-    """
-    actual = pd.concat({n: period.actual for n, period in enumerate(periods[1:-1])})
-    period, customer = (actual.index.get_level_values(level) for level in (0, 1))
-    # Each resample takes a byte per customer, and a large log's intervals are narrow anyway.
-    n_resamples = 383 if len(periods[-1].known.users) < 200_000 else 127
-
-    def draws(column: str, outcome: str, metric: str) -> dict[str, pd.DataFrame]:
-        predictions = {
-            name: np.concatenate([table[column] for table in tables[1:-1]])
-            for name, tables in forecasts.items()
-        }
-        return evaluate(
-            actual[outcome],
-            predictions,
-            customer,
-            period,
-            metrics=[metric],
-            n_resamples=n_resamples,
-            seed=seed,
-        ).draws
-
-    orders, ranking = draws("orders", "orders", "rmse"), draws("p_order", "orders", "auc")
-    revenue = draws("revenue", "revenue", "rmse") if periods[0].known.has_amounts else None
-    tables = {}
-    for name in forecasts:
-        errors = {
-            "orders_rmse": orders[name]["rmse"],
-            "revenue_rmse": revenue[name]["rmse"] if revenue else np.nan,
-        }
-        tables[name] = pd.DataFrame(errors).join(ranking[name])
-    return Evaluation(tables)
-
-
 def _mean_so_far(orders: pd.DataFrame) -> pd.Series:
     """At each order, the mean of its customer's amounts until then, or else of the shop's."""
     sums = pd.DataFrame({"money": orders["amount"].fillna(0), "n": orders["amount"].notna()})
-    own, shop = (
-        sums.groupby(orders["customer"]).cumsum(),
-        sums.groupby(orders["day"]).sum().cumsum(),
-    )
+    own = sums.groupby(orders["customer"]).cumsum()
+    shop = sums.groupby(orders["day"]).sum().cumsum()
     shops_mean = (shop["money"] / shop["n"]).bfill()
     return (own["money"] / own["n"]).fillna(orders["day"].map(shops_mean))
 

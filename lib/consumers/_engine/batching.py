@@ -5,6 +5,7 @@ One pass over a history serves all the examples that lie along it.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from lib.consumers.examples import Examples
 
 MOST_STEPS = 50_000  # in a batch
 MOST_KEPT = 5_000_000  # steps whose batches stay in memory between epochs
-PRESENT, COUNTED, LATEST = range(3)  # the views that `pool` gives
+PRESENT, COUNTED, LATEST = range(3)  # the views that `pool_actions` gives
 FADE = 0.7  # in the last view, each event outweighs the one before it by 1 / FADE
 
 
@@ -65,7 +66,7 @@ def _plan(
     batch = (np.cumsum(load) - load).astype(int)
     edges = [*np.unique(batch, return_index=True)[1], len(one)]
     plans = []
-    for low, high in zip(edges, edges[1:], strict=False):
+    for low, high in pairwise(edges):
         rows, own_reads = served[reads[low] : reads[high]], reads[low : high + 1] - reads[low]
         plans.append(Passes(begin[low:high], length[low:high], own_reads, rows, position[rows]))
     return plans
@@ -113,7 +114,7 @@ class Stream:
     ) -> list[Passes]:
         """Passes of at most `most` steps. Their starts move by strides, so they are shared."""
         excess = np.maximum(self.stop - self.first - most, 0)
-        begin = self.first + -(-excess // stride) * stride
+        begin = self.first + np.ceil(excess / stride).astype(np.int64) * stride
         # An example that cuts a session short needs a pass of its own.
         cut = self._rows(self.stop) != self.examples.stop
         keys = np.where(cut, -1 - np.arange(len(begin)), begin)
@@ -132,7 +133,7 @@ class Stream:
 
 
 @cached_jit(nogil=True)
-def pool(
+def pool_actions(
     action: np.ndarray, token: np.ndarray, n_tokens: int, low: np.ndarray, high: np.ndarray
 ) -> np.ndarray:
     """Add up each span's one-hot actions, as span × view × token. A last token is any action."""

@@ -1,5 +1,6 @@
 """The baselines: how often a pair was bought, with or without forgetting."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,7 +22,7 @@ def frequency(past: History, half_life: float = np.inf) -> np.ndarray:
     days, lines = past.period_days, past.lines
     age = past.today - 1 - lines["day"]
     first_in_period = (lines["nth"] == 0) | (age % days + lines["gap"] >= days)
-    weights = 0.5 ** (np.arange(-(-past.today // days)) / half_life)
+    weights = 0.5 ** (np.arange(math.ceil(past.today / days)) / half_life)
     return np.bincount(lines["pair"], weights[age // days] * first_in_period) / weights.sum()
 
 

@@ -151,8 +151,9 @@ def _loyalty(past: History, group: Groups, decay: np.ndarray) -> Columns:
         "repeats": gap > 0,
         "soon": (gap > 0) & (gap <= 1.5),
         "later": (gap > 1.5) & (gap <= 3.5),
+        "habits": group["nth"] >= 5,
     }
-    kinds["habits"], lines = group["nth"] >= 5, group.sum(recent) + 4
+    lines = group.sum(recent) + 4
     return {name: np.log((group.sum(recent, k) + 0.5) / lines)[:, 0] for name, k in kinds.items()}
 
 

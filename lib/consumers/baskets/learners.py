@@ -14,6 +14,7 @@ from lib.trees import as_arrays, boosted_logits
 
 LEARNERS = ("boosting", "mlp", "lstm", "tcn")
 MOST_PAIRS_FOR_SERIES = 200_000
+MOST_PAIRS_FOR_TREES = 600_000
 
 
 class Pairs(NamedTuple):
@@ -51,16 +52,13 @@ class Learner(ABC):
 
 
 class Boosting(Learner):
-    """Gradient-boosted trees on the features of at most `max_examples` pairs.
+    """Gradient-boosted trees on the features of at most `MOST_PAIRS_FOR_TREES` pairs.
 
     The trees take no offset, so they get it as a feature and it is subtracted afterwards.
     """
 
-    def __init__(self, max_examples: int = 600_000) -> None:
-        self.max_examples = max_examples
-
     def fit(self, training: Pairs, validation: Pairs, seed: int) -> None:
-        features, _, offset, labels = (array[: self.max_examples] for array in training)
+        features, _, offset, labels = (array[:MOST_PAIRS_FOR_TREES] for array in training)
         booster = HistGradientBoostingClassifier(
             learning_rate=0.12,
             max_iter=120,

@@ -102,6 +102,7 @@ def index_lines(rows: pd.DataFrame, last_day: pd.Timestamp, period_days: int) ->
     labels = {key: c.reorder_categories(c.categories.sort_values()) for key, c in labels.items()}
     codes = {key: c.codes.astype(np.int64) for key, c in labels.items()}
     day = calendar.searchsorted(rows["date"]).astype(np.int64)
+    # One line for each day, consumer and item, in that order.
     visit = day * len(labels["user"].categories) + codes["user"]
     keys = pd.factorize(visit, sort=True)[0] * len(labels["item"].categories) + codes["item"]
     _, first, merged = np.unique(keys, return_index=True, return_inverse=True)
@@ -112,7 +113,7 @@ def index_lines(rows: pd.DataFrame, last_day: pd.Timestamp, period_days: int) ->
     if "item_name" in rows:
         latest = rows["item_name"].take(first).groupby(lines["item"]).last()
         names["item_name"] = pd.Index(latest.astype(object).fillna(""), dtype="str")
-    lines["pair"] = _crossed(lines["user"], lines["item"])
+    lines["pair"] = _joint_codes(lines["user"], lines["item"])
     by_pair = pd.Series(lines["day"]).groupby(lines["pair"], sort=False)
     lines["nth"], lines["gap"] = by_pair.cumcount().to_numpy(), by_pair.diff().fillna(0).to_numpy()
     is_new = lines["nth"] == 0
@@ -123,20 +124,26 @@ def index_lines(rows: pd.DataFrame, last_day: pd.Timestamp, period_days: int) ->
     lines["category"], seen = pd.factorize(category)
     if "category" in labels:
         names["category"] = labels["category"].categories.insert(0, "")[seen.clip(-1) + 1]
-    lines["shelf"] = _crossed(lines["user"], lines["category"])
+    lines["shelf"] = _joint_codes(lines["user"], lines["category"])
     pairs = {key: lines[key][is_new] for key in ("day", "user", "item", "category", "shelf")}
 
-    trip = _crossed(lines["user"], lines["day"])
-    lines["trip_size"] = np.bincount(trip)[trip]
-    for key in ("user", "shelf"):
-        opens = ~pd.Series(_crossed(lines[key], lines["day"])).duplicated()
-        lines[f"{key}_visit"] = opens.groupby(lines[key], sort=False).cumsum().to_numpy()
+    lines |= _visit_counts(lines)
     lines, pairs = ({k: v.astype(np.int32) for k, v in table.items()} for table in (lines, pairs))
     lines["quantity"] = np.bincount(merged, rows["quantity"].clip(0.01, 20)).astype(np.float32)
     busy_from = pd.Timestamp(rows.attrs["busy_from"], unit="us", tz=zone).tz_localize(None)
     first_busy_day = int(calendar.searchsorted(busy_from.normalize()))
     today = len(calendar) - period_days
     return History(lines, pairs, names, calendar, today, period_days, first_busy_day)
+
+
+def _visit_counts(lines: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """For each line: the lines of its trip, and its consumer's and its shelf's days so far."""
+    trip = _joint_codes(lines["user"], lines["day"])
+    counts = {"trip_size": np.bincount(trip)[trip]}
+    for key in ("user", "shelf"):
+        opens = ~pd.Series(_joint_codes(lines[key], lines["day"])).duplicated()
+        counts[f"{key}_visit"] = opens.groupby(lines[key], sort=False).cumsum().to_numpy()
+    return counts
 
 
 def _without(rows: pd.DataFrame, unwanted: Sequence[str]) -> pd.DataFrame:
@@ -175,5 +182,6 @@ def _calendar(rows: pd.DataFrame, last_day: pd.Timestamp, period_days: int) -> p
     return dates[~is_absent(dates, rows) | (dates > last_day)]
 
 
-def _crossed(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def _joint_codes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """A code for each combination of two codes, in order of first appearance."""
     return pd.factorize(first * (second.max() + 1) + second)[0]

@@ -56,11 +56,12 @@ class Stack:
         """Each model's probability that each pair of the `past` is bought in the next period."""
         inputs, offset = Inputs(past), -np.log(sampling_rate(past), dtype=np.float32)
         shares = _shares(past, self.half_lives)
-        scores = {name: scaled(shares[name], self.scales[name]) for name in BASELINES}
+        scores = {name: share_to_log_odds(shares[name], self.scales[name]) for name in BASELINES}
         scores |= {name: np.empty(past.n_pairs) for name in self.learners}
         for own, numbers in past.blocks():
             features, series = inputs.of(numbers, own)
-            pairs = Pairs(self.scaler(features), series, offset[numbers], numbers < 0)
+            no_labels = np.zeros(len(numbers), bool)
+            pairs = Pairs(self.scaler(features), series, offset[numbers], no_labels)
             for name, learner in self.learners.items():
                 scores[name][numbers] = learner.log_odds(pairs)
         scores["stack"] = sum(scores[name] * weight for name, weight in self.weights.items())
@@ -90,12 +91,11 @@ def fit(
         Pairs(scaler(part.features), part.series, part.offset, part.labels)
         for part in (sample, latest)
     )
-    del sample
+    del sample  # its unscaled features take as much memory again
 
     learn = partial(_learn, training, validation, seed)
-    results = parallel.map(
-        learn, enumerate(learners.values()), label="Training", prefer="processes"
-    )
+    tasks = enumerate(learners.values())
+    results = parallel.map(learn, tasks, label="Training", prefer="processes")
     fitted = {name: learner for name, (learner, _) in zip(learners, results, strict=True)}
     scores = {name: held_out for name, (_, held_out) in zip(learners, results, strict=True)}
 
@@ -106,7 +106,9 @@ def fit(
             shares.loc[own, name] = known[latest.pairs[own]]
     truth = validation.offset, validation.labels
     scales = {name: fit_scale(shares[name].to_numpy(), *truth) for name in BASELINES}
-    baseline = scaled(shares["decayed_frequency"].to_numpy(), scales["decayed_frequency"])
+    baseline = share_to_log_odds(
+        shares["decayed_frequency"].to_numpy(), scales["decayed_frequency"]
+    )
     members = pd.DataFrame({"decayed_frequency": baseline, **scores}, dtype=float)
     return Stack(half_lives, scaler, fitted, scales, blend(members, *truth))
 
@@ -116,9 +118,8 @@ def blend(scores: pd.DataFrame, offset: np.ndarray, labels: np.ndarray) -> pd.Se
     equal = np.full(scores.shape[1], 1 / scores.shape[1])
     sum_to_one = {"type": "eq", "fun": lambda weights: weights.sum() - 1}
     limits = {"bounds": [(0, 1)] * len(equal), "constraints": sum_to_one}
-    return pd.Series(
-        _logistic(scores.to_numpy(), offset, labels, equal, PULL, **limits), scores.columns
-    )
+    weights = _logistic(scores.to_numpy(), offset, labels, equal, PULL, **limits)
+    return pd.Series(weights, scores.columns)
 
 
 def fit_scale(shares: np.ndarray, offset: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -127,7 +128,7 @@ def fit_scale(shares: np.ndarray, offset: np.ndarray, labels: np.ndarray) -> np.
     return _logistic(terms, offset, labels, np.array([0, 0.5, 0]), 0.01, bounds=bounds)
 
 
-def scaled(shares: np.ndarray, scale: np.ndarray) -> np.ndarray:
+def share_to_log_odds(shares: np.ndarray, scale: np.ndarray) -> np.ndarray:
     # Not a matrix product: its rounding varies by row, which would break ties.
     return np.sum([w * term for w, term in zip(scale, _terms(shares), strict=True)], axis=0)
 

@@ -16,10 +16,19 @@ from scipy.optimize import minimize
 from scipy.special import logit
 from torch import Tensor, nn
 
-from lib.consumers._engine.batching import COUNTED, LATEST, PRESENT, Batches, Passes, Stream, pool
+from lib.consumers._engine.batching import (
+    COUNTED,
+    LATEST,
+    PRESENT,
+    Batches,
+    Passes,
+    Stream,
+    pool_actions,
+)
 from lib.consumers._engine.recurrence import Layout, Recurrence
 from lib.consumers.examples import Examples, with_all_visits
 from lib.consumers.models.networks import Recurrent
+from lib.consumers.models.vocabulary import Vocabulary
 from lib.consumers.splits import N_FOLDS, consumer_folds
 from lib.consumers.training import Batch, Network, fit_module
 from lib.errors import require_whole
@@ -165,7 +174,7 @@ class BestRNN(Recurrent):
 
         def build(plan: Passes) -> Batch:
             low, high, gap = stream.spans(plan)
-            views = pool(log.action, token, vocabulary.n_tokens, low, high)
+            views = pool_actions(log.action, token, vocabulary.n_tokens, low, high)
             times = timing(gap + log.time[high - 1] - log.time[low], log.time[low])
             content = views[:, PRESENT, :-1], np.log1p(times[:, 0]) / 2, np.log(high - low) / 3
             steps = np.column_stack([times, *content]).astype(np.float32)
@@ -182,10 +191,8 @@ class BestRNN(Recurrent):
 
     def _train(self, network: MemoryNetwork, train: Examples) -> None:
         wide = with_all_visits(train, self.seed)
-        log, fold, unseen = wide.log, consumer_folds(wide, self.seed), wide.unseen
-        span = log.action, self.vocabulary.tokens(log), self.vocabulary.n_tokens, wide.stop
-        ends = log.locate(wide.user, wide.until)
-        targets = np.column_stack([wide.label == 1, _occurring(*span, ends)])
+        fold, unseen = consumer_folds(wide, self.seed), wide.unseen
+        targets = np.column_stack([wide.label == 1, _actions_ahead(wide, self.vocabulary)])
         plain = self.batches(wide, int(np.clip(len(wide) / 20, 16, 1024)))
 
         def build(plan: Passes) -> Batch:
@@ -200,9 +207,15 @@ class BestRNN(Recurrent):
             network.bias[:] = torch.tensor(logit(targets.mean(0).clip(1e-3, 1 - 1e-3)))
         # The priors hold off overfitting, and are steadier on small logs than early stopping.
         epochs = int(np.clip(700 / len(batches), 2, 8))
-        options: dict[str, Any] = {"seed": self.seed, "accelerator": self.accelerator}
         fit_module(
-            network, batches, [], averaging=0.95, max_epochs=epochs, label="Epochs", **options
+            network,
+            batches,
+            validation=[],
+            averaging=0.95,
+            max_epochs=epochs,
+            seed=self.seed,
+            accelerator=self.accelerator,
+            label="Epochs",
         )
         like_train = (unseen == 0) & (wide.n_events >= train.n_events.min())
         self._shrink(network, wide[like_train], fold[like_train])
@@ -222,10 +235,12 @@ class BestRNN(Recurrent):
         network.shrinkage[:] = torch.tensor(minimize(nll, [1, 0], bounds=[(0.1, 1), (-9, 9)]).x)
 
 
-def _occurring(
-    action: np.ndarray, token: np.ndarray, n_tokens: int, low: np.ndarray, high: np.ndarray
-) -> np.ndarray:
-    """Whether each token occurs in each span of rows. Unlike `pool`, long spans cost no more."""
-    tokens = token.astype(np.uint8)[action]
-    places = (np.append(np.flatnonzero(tokens == k), len(tokens)) for k in range(n_tokens))
-    return np.column_stack([rows[np.searchsorted(rows, low)] < high for rows in places])
+def _actions_ahead(examples: Examples, vocabulary: Vocabulary) -> np.ndarray:
+    """Example × token: whether it occurs in the label's window. Long windows cost no more."""
+    log = examples.log
+    tokens = vocabulary.tokens(log).astype(np.uint8)[log.action]
+    ends, occurs = log.locate(examples.user, examples.until), []
+    for token in range(vocabulary.n_tokens):
+        rows = np.append(np.flatnonzero(tokens == token), len(log))
+        occurs.append(rows[np.searchsorted(rows, examples.stop)] < ends)
+    return np.column_stack(occurs)

@@ -10,7 +10,7 @@ import torch
 from scipy.special import logit
 from torch import Tensor, nn
 
-from lib.consumers._engine.batching import PRESENT, Batches, Passes, Stream, pool
+from lib.consumers._engine.batching import PRESENT, Batches, Passes, Stream, pool_actions
 from lib.consumers.examples import Examples
 from lib.consumers.log import Log
 from lib.consumers.models.base import looks_ahead
@@ -133,13 +133,9 @@ class PaperRNN(Recurrent):
         return kind(n_inputs, self.vocabulary.n_context + 1, self.width, **optimizer)
 
     def _train(self, network: Network, train: Examples) -> None:
-        for output in network.modules():
-            if (
-                isinstance(output, nn.Linear)
-                and output.out_features == 1
-                and output.bias is not None
-            ):
-                nn.init.constant_(output.bias, logit(train.label.mean()))
+        for layer in network.modules():
+            if isinstance(layer, nn.Linear) and layer.out_features == 1 and layer.bias is not None:
+                nn.init.constant_(layer.bias, logit(train.label.mean()))  # start at the base rate
         held = consumer_folds(train, self.seed) == 0
         size, stride = int(np.clip(len(train) / 50, 64, 1024)), self.most_steps // 2
         batches = self.batches(train[~held], size, stride).kept()
@@ -206,7 +202,9 @@ class SessionRNN(PaperRNN):
         return Stream.of_sessions(examples)
 
     def _describe(self, log: Log, token: np.ndarray, low: Any, high: Any) -> np.ndarray:
-        present = pool(log.action, token, self.vocabulary.n_tokens, low, high)[:, PRESENT, :-1]
+        present = pool_actions(log.action, token, self.vocabulary.n_tokens, low, high)[
+            :, PRESENT, :-1
+        ]
         size, length = np.log(high - low) / 2, _log_time(log.time[high - 1] - log.time[low])
         return np.column_stack([present, size, length, np.zeros(len(low))]).astype(np.float32)
 

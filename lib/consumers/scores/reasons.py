@@ -39,7 +39,7 @@ KEY_SHAPE = (2**12, 2**24, 2**24)  # topics, and the values of each of two facts
 NEVER_DAYS = KEY_SHAPE[2] - 1
 
 
-def _middle(values: np.ndarray) -> Any:
+def _median(values: np.ndarray) -> Any:
     return np.quantile(values, 0.5, method="lower")
 
 
@@ -51,7 +51,7 @@ class Topic:
     points: np.ndarray
     facts: tuple[np.ndarray, np.ndarray]
     words: Callable[..., tuple[str, str]]  # the phrase, and its short form for "typical: ..."
-    typical: Callable[[np.ndarray], Any] = _middle
+    typical: Callable[[np.ndarray], Any] = _median
 
 
 def reasons(model: Predictor, now: Examples, log_odds: np.ndarray) -> pd.DataFrame:
@@ -68,22 +68,23 @@ def reasons(model: Predictor, now: Examples, log_odds: np.ndarray) -> pd.DataFra
         points = _imitate(stacked(profile(now[rows], vocabulary)), log_odds[rows])
     routine = crowd.visits.sum(axis=1) >= ROUTINE_SHARE * crowd.visits[ANY].sum()
     routine[ORDER] = np.all(crowd.visits[ORDER] >= crowd.visits[ANY])  # a log of orders alone
-    usual_pause = _middle(crowd.since[ANY])
+    usual_pause = _median(crowd.since[ANY])
     topics_of = partial(_topics, points, vocabulary, routine, usual_pause, now)
     topics = topics_of(crowd)
     typical = np.array([topic.typical(topic.points) for topic in topics])
     spread = np.array([np.std(topic.points) for topic in topics]) + SMALLEST
     usual_facts = np.array([list(map(topic.typical, topic.facts)) for topic in topics])
     usually = [topic.words(*facts)[1] for topic, facts in zip(topics, usual_facts, strict=True)]
-    typical_odds = _middle(log_odds[active])
+    typical_odds = _median(log_odds[active])
 
     def main_topics(rows: slice) -> tuple[np.ndarray, np.ndarray]:
         """Reason × consumer: the points beyond typical, and a key of topic and facts."""
         own = topics_of(profile(now[rows], vocabulary))
         beyond = np.array([topic.points for topic in own]) - typical[:, None]
         facts = np.array([topic.facts for topic in own])
-        beyond *= (facts != usual_facts[..., None]).any(axis=1)
-        best = _most_telling(beyond * np.where(log_odds[rows] >= typical_odds, 1, -1), spread)
+        beyond *= (facts != usual_facts[..., None]).any(axis=1)  # typical facts are no reason
+        direction = np.where(log_odds[rows] >= typical_odds, 1, -1)
+        best = _most_telling(beyond * direction, spread)
         each = np.arange(best.shape[1])
         keys = np.ravel_multi_index((best, facts[best, 0, each], facts[best, 1, each]), KEY_SHAPE)
         return beyond[best, each], keys
@@ -100,10 +101,10 @@ def reasons(model: Predictor, now: Examples, log_odds: np.ndarray) -> pd.DataFra
         code, distinct = pd.factorize(key)
         code[np.abs(amount) <= SMALLEST] = -1
         names = [topics[number].name for number in np.unravel_index(distinct, KEY_SHAPE)[0]]
-        table[f"action_{rank}"] = _spread(names, code)
+        table[f"action_{rank}"] = _categories(names, code)
         effect = expit(log_odds) - expit(log_odds - amount)
         table[f"effect_{rank}"] = np.where(code < 0, np.nan, effect)
-        words[f"reason_{rank}"] = _spread(list(map(sentence, distinct)), code)
+        words[f"reason_{rank}"] = _categories(list(map(sentence, distinct)), code)
     return pd.DataFrame(table | words)
 
 
@@ -128,10 +129,10 @@ def _topics(
     now: Examples,
     past: Profile,
 ) -> list[Topic]:
-    by_action, context_points = _points_by_action(points, past)
+    by_action = _points_by_action(points, past)
     # The same visits, moved in time until the last one is as long ago as is typical.
     since = np.maximum(past.since + (usual_pause - past.since[ANY]), 0)
-    moved = _points_by_action(points, past._replace(since=since))[0][routine].sum(axis=0)
+    moved = _points_by_action(points, past._replace(since=since))[routine].sum(axis=0)
     visits = past.visits.astype(np.int64)
     last = calendar_days(now.log, past.since * now.horizon_days)
     first = calendar_days(now.log, (past.since[ANY] + past.span[ANY]) * now.horizon_days)
@@ -140,34 +141,40 @@ def _topics(
     names = [*vocabulary.actions, OTHER]
     noun = "order" if routine[ORDER] else "visit"
     lately = by_action[routine].sum(axis=0) - moved
+    recency, frequency = (days[ANY], np.zeros_like(gap)), (visits[ANY], gap)
     topics = [
-        Topic(f"(last {noun})", lately, (days[ANY], 0 * gap), partial(_recency_words, noun)),
-        Topic(f"(number of {noun}s)", moved, (visits[ANY], gap), partial(_frequency_words, noun)),
+        Topic(f"(last {noun})", lately, recency, partial(_recency_words, noun)),
+        Topic(f"(number of {noun}s)", moved, frequency, partial(_frequency_words, noun)),
     ]
     for action, name in enumerate(names):
         own = by_action[action] * (not routine[action])
         topics.append(Topic(name, own, (visits[action], days[action]), partial(_did_words, name)))
+    return topics + _attribute_topics(points, vocabulary, past)
+
+
+def _attribute_topics(points: np.ndarray, vocabulary: Vocabulary, past: Profile) -> list[Topic]:
+    """The attributes' values are the last rows of the context, and have the last of the points."""
+    points, topics = points[-len(past.context) :], []
     stop = len(past.context) - sum(map(len, vocabulary.attributes.values()))
     for name, values in vocabulary.attributes.items():
         start, stop = stop, stop + len(values)
         marks = past.context[start:stop]
         value = (np.arange(1, len(values) + 1) @ marks).astype(np.int64)  # 0 is none of them
         is_text = all(isinstance(known, str) for known in values)
-        usual = np.bincount(value).argmax() if is_text else _middle(value)
-        own, words = context_points[start:stop] @ marks, partial(_value_words, name, values)
-        topics.append(
-            Topic(name, own, (value, 0 * value), words, itemgetter(np.argmax(value == usual)))
-        )
+        usual = np.bincount(value).argmax() if is_text else _median(value)
+        of_a_typical_consumer = itemgetter(np.argmax(value == usual))
+        facts, words = (value, np.zeros_like(value)), partial(_value_words, name, values)
+        topics.append(Topic(name, points[start:stop] @ marks, facts, words, of_a_typical_consumer))
     return topics
 
 
-def _points_by_action(points: np.ndarray, past: Profile) -> tuple[np.ndarray, np.ndarray]:
-    """Action × consumer points, and the coefficients of the context, which comes last."""
+def _points_by_action(points: np.ndarray, past: Profile) -> np.ndarray:
+    """Action × consumer points. The context, which comes last, is left out."""
     totals, start = np.zeros(past.visits.shape, np.float32), 0
     for action, block in profile_features(past)[:-1]:
         totals[action] += points[start : start + len(block)] @ block
         start += len(block)
-    return totals, points[start:]
+    return totals
 
 
 def _imitate(x: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
@@ -176,7 +183,7 @@ def _imitate(x: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
     return np.linalg.solve(x @ x.T + np.eye(len(x)), x @ log_odds).astype(np.float32)
 
 
-def _spread(texts: list[str], code: np.ndarray) -> pd.Categorical:
+def _categories(texts: list[str], code: np.ndarray) -> pd.Categorical:
     return pd.Categorical(texts).take(code, allow_fill=True)
 
 

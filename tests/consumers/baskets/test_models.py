@@ -8,7 +8,7 @@ from sklearn.metrics import average_precision_score
 
 from lib.consumers import baskets, plots
 from lib.consumers.baskets.networks import Tcn
-from lib.consumers.baskets.stack import blend, fit_scale, scaled
+from lib.consumers.baskets.stack import blend, fit_scale, share_to_log_odds
 
 
 def shop(chance, seed=0, users=40, items=12, weeks=20):
@@ -126,7 +126,9 @@ def test_a_baseline_is_rescaled_to_its_true_probabilities():
     rng = np.random.default_rng(0)
     shares = np.sort(rng.random(50_000))
     truth = 0.02 + 0.5 * shares**2
-    log_odds = scaled(shares, fit_scale(shares, np.zeros(50_000), rng.random(50_000) < truth))
+    log_odds = share_to_log_odds(
+        shares, fit_scale(shares, np.zeros(50_000), rng.random(50_000) < truth)
+    )
     assert (np.diff(log_odds) > 0).all()
     assert np.abs(expit(log_odds) - truth).mean() < 0.015
 

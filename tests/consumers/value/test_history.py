@@ -16,7 +16,7 @@ def log(*rows):
     return frame.assign(time=pd.Timestamp("2024-03-01") + pd.to_timedelta(frame.pop("day"), "D"))
 
 
-def test_a_days_orders_count_once_and_a_refund_counts_from_its_own_date():
+def test_a_days_orders_count_once_and_a_refund_counts_from_its_own_date(methods):
     rows = [("b", 0, 10), ("b", 0.5, 5), ("a", 2, 40), ("b", 4, 20), ("a", 6, -30), ("c", 9, 0)]
     history = history_of(log(*rows, ("stranger", 3, -7), ("c", 1, -2)))
     assert list(history.users) == ["b", "a", "c"]
@@ -30,7 +30,7 @@ def test_a_days_orders_count_once_and_a_refund_counts_from_its_own_date():
     }
     assert history.before(6).customers["refunded"].tolist() == [0, 0]
     assert history.outcomes(4, 3).to_dict("list") == {"orders": [1, 0], "revenue": [20, -30]}
-    gaps, amounts = history.latest(2)
+    gaps, amounts = methods.latest_orders(history, 2)
     np.testing.assert_array_equal(gaps, [[4, 6], [np.nan, 8], [np.nan, 1]])
     np.testing.assert_array_equal(amounts, [[15, 20], [np.nan, 40], [np.nan, 0]])
 
