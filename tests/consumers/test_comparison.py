@@ -16,6 +16,7 @@ from lib.consumers import plots
 from lib.consumers.models.base import looks_ahead
 from lib.consumers.training import Network
 from lib.errors import InputError
+from tests.notebook_code import definitions
 
 
 class LongHistories:
@@ -84,7 +85,8 @@ def test_own_models_join_the_learning_curve(result, splits):
     train, test = splits[-1]
     expected = roc_auc_score(test.label, result.models["pipeline"].predict_proba(test))
     assert curve.iloc[-1][["examples", "auc"]].tolist() == pytest.approx([len(train), expected])
-    assert plots.learning_curve(curve, "Curve").png()
+    colours = plots.model_colours(curve["model"])
+    assert definitions("07").draw_curve(curve, "Curve", colours, {}).png()
 
 
 @pytest.mark.parametrize("name", ["gru", "pipeline"])
