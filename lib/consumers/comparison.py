@@ -60,7 +60,8 @@ def compare(
     """
     require_whole("n_seeds", n_seeds, 1, 20)
     if models is MODELS or not isinstance(models, Mapping):
-        models = {name: name for name in ([models] if isinstance(models, str) else models)}
+        names = [models] if isinstance(models, str) else models
+        models = {name: name for name in names}
     if not models or not all(isinstance(name, str) for name in models):
         raise InputError('Give the models as a dict with a name for each: {"mine": MyModel()}.')
     entries = {name: untrained(model) for name, model in models.items()}

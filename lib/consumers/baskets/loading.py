@@ -106,13 +106,13 @@ def index_lines(rows: pd.DataFrame, last_day: pd.Timestamp, period_days: int) ->
     visit = day * len(labels["user"].categories) + codes["user"]
     keys = pd.factorize(visit, sort=True)[0] * len(labels["item"].categories) + codes["item"]
     _, first, merged = np.unique(keys, return_index=True, return_inverse=True)
-    lines, names = {"day": day[first]}, {}
+    lines, texts = {"day": day[first]}, {}
     for key in ("user", "item"):
         lines[key], seen = pd.factorize(codes[key][first])
-        names[key] = labels[key].categories[seen]
+        texts[key] = labels[key].categories[seen]
     if "item_name" in rows:
         latest = rows["item_name"].take(first).groupby(lines["item"]).last()
-        names["item_name"] = pd.Index(latest.astype(object).fillna(""), dtype="str")
+        texts["item_name"] = pd.Index(latest.astype(object).fillna(""), dtype="str")
     lines["pair"] = _joint_codes(lines["user"], lines["item"])
     by_pair = pd.Series(lines["day"]).groupby(lines["pair"], sort=False)
     lines["nth"], lines["gap"] = by_pair.cumcount().to_numpy(), by_pair.diff().fillna(0).to_numpy()
@@ -123,7 +123,7 @@ def index_lines(rows: pd.DataFrame, last_day: pd.Timestamp, period_days: int) ->
     category = np.where(category < 0, -1 - lines["item"], category)[is_new][lines["pair"]]
     lines["category"], seen = pd.factorize(category)
     if "category" in labels:
-        names["category"] = labels["category"].categories.insert(0, "")[seen.clip(-1) + 1]
+        texts["category"] = labels["category"].categories.insert(0, "")[seen.clip(-1) + 1]
     lines["shelf"] = _joint_codes(lines["user"], lines["category"])
     pairs = {key: lines[key][is_new] for key in ("day", "user", "item", "category", "shelf")}
 
@@ -133,7 +133,7 @@ def index_lines(rows: pd.DataFrame, last_day: pd.Timestamp, period_days: int) ->
     busy_from = pd.Timestamp(rows.attrs["busy_from"], unit="us", tz=zone).tz_localize(None)
     first_busy_day = int(calendar.searchsorted(busy_from.normalize()))
     today = len(calendar) - period_days
-    return History(lines, pairs, names, calendar, today, period_days, first_busy_day)
+    return History(lines, pairs, texts, calendar, today, period_days, first_busy_day)
 
 
 def _visit_counts(lines: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

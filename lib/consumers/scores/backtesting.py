@@ -179,6 +179,7 @@ def gains(labels: np.ndarray, score: np.ndarray) -> pd.DataFrame:
 
 
 def _rank(counts: np.ndarray) -> np.ndarray:
+    """Mid-ranks of small whole numbers, without the cost of a sort."""
     tied = np.bincount(counts)
     return (np.cumsum(tied) - tied / 2)[counts]
 
@@ -205,7 +206,9 @@ def _best_rule(test: Examples, share: float) -> str:
     for back in range(1, MOST_BACKTESTS):
         date = test.time[0] - back * whole_days(test.horizon_days)
         if date > test.log.busy_from and sum(p.label.sum() for p in periods) < VALIDATION_BUYERS:
-            periods += filter(can_be_ranked, [snapshot_at(test.log, date, test.horizon_days)])
+            snapshot = snapshot_at(test.log, date, test.horizon_days)
+            if can_be_ranked(snapshot):
+                periods.append(snapshot)
 
     def buyers_reached(rule: str) -> float:
         return sum(

@@ -142,7 +142,8 @@ def recheck(saved: Saved, log: Log, share: float = 0.1) -> Rechecked:
     log_odds, shown = scorer.log_odds(test), shown_share(test)
     expected = expit(log_odds) @ shown
     trusted = 1 - expected / max((buyers - expected) ** 2, expected)  # the miss beyond chance
-    shift = shift_to(expected + trusted * (buyers - expected), log_odds, shown) if trusted else 0.0
+    wanted = expected + trusted * (buyers - expected)
+    shift = shift_to(wanted, log_odds, shown) if trusted else 0.0
     corrected = replace(scorer, shift=scorer.shift + shift, history_days=days)
     note = (
         f"In this log's last period the saved model expected {expected:,.0f} returning buyers, and "

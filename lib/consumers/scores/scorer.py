@@ -187,7 +187,8 @@ def _thin(examples: Examples, most: int, seed: int) -> Examples:
     require_whole("max_examples", most, 200, 2_000_000)
     buys = examples.label == 1
     counts = np.maximum([len(buys) - buys.sum(), buys.sum()], 1)
-    rates = np.minimum(np.maximum(most / 2, most - counts[::-1]) / counts, 1)
+    room = np.maximum(most / 2, most - counts[::-1])  # half, or all that the other label leaves
+    rates = np.minimum(room / counts, 1)
     drawn = np.random.default_rng(seed).random(len(examples)) < np.where(buys, rates[1], rates[0])
     thinned = examples[drawn]
     require_trainable(thinned)

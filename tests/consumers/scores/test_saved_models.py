@@ -12,6 +12,7 @@ from lib import consumers
 from lib.consumers import scores
 from lib.consumers.scores.saving import FORMAT_VERSION
 from lib.errors import InputError
+from tests import notebook_code
 
 SAVED = Path(__file__).with_name("saved")
 RELEASED = [
@@ -184,3 +185,11 @@ def test_the_models_own_log_and_a_log_without_orders_leave_it_as_saved(year, eve
         log = consumers.load_log(browsing, attributes=["member"], needs_orders=False)
         scorer, _, note = scores.recheck(saved := scores.load(path), log)
         assert scorer is saved.scorer and "unchecked" in note
+
+
+def test_notebook_09_draws_the_two_rankings_of_a_version_1_backtest(events):
+    browsing = events[events["action"] != "order"]  # so that the saved backtest is the one shown
+    model = SAVED / "v1" / "logistic.npz"
+    run = notebook_code.run("09", "band", figures=True, events=browsing, model=model)
+    assert run.check is run.saved.backtest
+    assert len(run.axes.get_legend().get_texts()) == 3  # those two, and chance
