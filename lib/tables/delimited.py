@@ -16,7 +16,7 @@ import pyarrow.csv
 from lib.errors import InputError
 from lib.tables.sheet import SAMPLE_ROWS, Sheet, find_header
 from lib.tables.totals import is_total_label
-from lib.tables.values import decimal_mark, matches
+from lib.tables.values import MAYBE_COMMA, decimal_mark, matches
 
 LONGEST_LINE = 100_000
 MAX_GIGABYTES = 20
@@ -40,11 +40,13 @@ def survey(path: Path, limit: int, line_start: bytes = b"") -> Survey:
     with _open(path, "rb") as file:
         while n_lines <= 2 * limit + SAMPLE_ROWS and (block := file.read(1 << 20)):
             block += file.readline(LONGEST_LINE)
+            n_bytes += len(block)
+            if n_bytes > MAX_GIGABYTES * 1e9:
+                raise InputError(f"It unpacks to over {MAX_GIGABYTES} GB. Export less of it.")
             n_lines += block.count(b"\n" + line_start) or block.count(b"\r" + line_start)
             quoted = quoted or b'"' in block
-            accented = accented or (b"" if block.isascii() else block)
-            if (n_bytes := n_bytes + len(block)) > MAX_GIGABYTES * 1e9:
-                raise InputError(f"It unpacks to over {MAX_GIGABYTES} GB. Export less of it.")
+            if not accented and not block.isascii():
+                accented = block
     return Survey(n_lines, quoted, _encoding(accented) if accented else "utf_8")
 
 
@@ -75,31 +77,32 @@ def open_delimited(path: Path, wanted: Set[str], limit: int) -> Sheet:
     header, start = find_header(sample, wanted)
 
     above = _split(lines, separator)
-    n_above = max((above.line_num for _ in islice(above, start)), default=0)
+    list(islice(above, start))
+    n_above = above.line_num  # more than `start` if a title or the header spans lines
 
     def fetch(positions: Sequence[int], n: int) -> list[pa.ChunkedArray]:
+        """By Arrow, which is fast, unless rows are uneven or quotes may have misled it."""
         if n > SAMPLE_ROWS and separator != " ":
             with suppress(pa.ArrowInvalid):
-                columns = _scan(path, encoding, separator, n_above, len(header), positions)
-                spans_lines = n_lines > n_above + len(columns[0])
-                if not quoted or not (
-                    spans_lines or any(matches(c, '^ +"').any() for c in columns)
-                ):
+                columns = _read_by_arrow(path, encoding, separator, n_above, len(header), positions)
+                # Arrow joins the rows between stray quotes, and misses a quote after a space.
+                is_doubtful = quoted and (
+                    n_above + len(columns[0]) < n_lines
+                    or any(matches(column, '^ +"').any() for column in columns)
+                )
+                if not is_doubtful:
                     return [column[:n] for column in columns]
-        # Arrow cannot pad short rows, and joins the rows between stray quotes without a word.
         with _open(path, "rt", encoding=codec) as file:
-            rows = islice(_even_rows(file, separator, start, len(header)), n)
-            chunks = [
-                [pa.array([row[i] or None for row in batch], "string") for i in positions]
-                for batch in iter(lambda: list(islice(rows, 1000)), [])
-            ]
-        return [pa.chunked_array([c[i] for c in chunks], "string") for i in range(len(positions))]
+            rows = _even_rows(file, separator, start, len(header))
+            return _as_columns(islice(rows, n), positions)
 
     decimal = decimal_mark(cell for row in sample[start:] for cell in row)
-    return Sheet(header, fetch, max(n_lines - SAMPLE_ROWS, 0), separator, decimal)
+    if not decimal and separator == ";":
+        decimal = MAYBE_COMMA
+    return Sheet(header, fetch, max(n_lines - SAMPLE_ROWS, 0), decimal)
 
 
-def _scan(
+def _read_by_arrow(
     path: Path, encoding: str, separator: str, n_above: int, width: int, positions: Sequence[int]
 ) -> list[pa.ChunkedArray]:
     """The columns at `positions`, as text, if every row has `width` fields."""
@@ -120,6 +123,15 @@ def _scan(
         ).columns
 
 
+def _as_columns(rows: Iterator[list[str]], positions: Sequence[int]) -> list[pa.ChunkedArray]:
+    """Batch by batch, as Python's strings take many times the memory of Arrow's."""
+    chunks: list[list[pa.Array]] = [[] for _ in positions]
+    while batch := list(islice(rows, 1000)):
+        for column, position in zip(chunks, positions, strict=True):
+            column.append(pa.array([row[position] or None for row in batch], "string"))
+    return [pa.chunked_array(column, "string") for column in chunks]
+
+
 def _find_separator(lines: Sequence[str]) -> str:
     """The separator that splits the most lines into the same number of fields."""
 
@@ -127,7 +139,9 @@ def _find_separator(lines: Sequence[str]) -> str:
         widths = Counter(len(row) for row in _split(lines, separator))
         return max(((n, width) for width, n in widths.items() if width > 1), default=(0, 0))
 
-    best, n_filled = max(SEPARATORS, key=regularity), sum(bool(line.strip()) for line in lines)
+    best = max(SEPARATORS, key=regularity)
+    # Any text has spaces, so they need a clear lead.
+    n_filled = sum(bool(line.strip()) for line in lines)
     has_figures = any(re.search(r" \d", line) for line in lines)
     spaced = has_figures and regularity(" ")[0] > max(n_filled / 2, 2 * regularity(best)[0])
     return " " if spaced else best
@@ -140,10 +154,11 @@ def _split(lines: Any, separator: str, strict: bool = False) -> Any:
 
 def _even_rows(file: Any, separator: str, start: int, width: int) -> Iterator[list[str]]:
     """The data rows with short ones padded. A row that cannot be trusted is refused by line."""
-    rows, line = _split(file, separator, strict=True), 0
+    rows, line = _split(file, separator, strict=True), start
     try:
         for row in islice(rows, start, None):
-            if rows.line_num > max(line, start) + 1 and _holds_rows(row, separator, width):
+            spans_lines = rows.line_num > line + 1
+            if spans_lines and _holds_rows(row, separator, width):
                 raise csv.Error
             line = rows.line_num
             if extra := "".join(row[width:]).strip():
@@ -157,7 +172,7 @@ def _even_rows(file: Any, separator: str, start: int, width: int) -> Iterator[li
                 yield (row + [""] * width)[:width]
     except csv.Error:
         raise InputError(
-            f'Line {max(line, start) + 1:,} has a stray quote. Remove it, or write it "".'
+            f'Line {line + 1:,} has a stray quote. Remove it, or write it "".'
         ) from None
 
 

@@ -1,7 +1,7 @@
 """Read the named columns of a file, a glob of files or a DataFrame into a tidy DataFrame."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,16 +11,26 @@ import pyarrow.compute as pc
 from lib.errors import InputError
 from lib.tables import nested, values
 from lib.tables.columns import Column, plain
-from lib.tables.formats import Source, blaming, open_sheets, require_within
-from lib.tables.sheet import SAMPLE_ROWS, Sheet
-from lib.tables.times import find_clock, require_timezone, times
+from lib.tables.sheet import SAMPLE_ROWS, Sheet, require_within
+from lib.tables.sources import Source, errors_about, open_sheets
+from lib.tables.times import find_clock, join_clock, require_timezone, times
 from lib.tables.totals import find_totals
 
 MAX_ROWS = 100_000_000
 MAX_REPORT_CELLS = 10_000_000  # in a larger file, totals are sought only in the columns read
 TOTALS, REPEATS = "totals", "a copy in another file"
 _NUMERIC = ("number", "count")
+_TEXT_READERS: dict[str, Any] = {"id": values.ids, "text": values.text, "label": values.labels}
 Cells = dict[str, pa.ChunkedArray]
+Positions = dict[str, list[int]]  # of each key in a header; a date and its time of day have two
+
+
+class _Piece(NamedTuple):
+    """What one sheet gives: each key's cells, and the number of each row in its file."""
+
+    cells: Cells
+    rows: np.ndarray
+    n_totals: int
 
 
 def read_table(
@@ -54,56 +64,41 @@ def read_table(
     """
     require_timezone(timezone)
     wanted = set().union(*(column.spellings(key) for key, column in columns.items()))
-    pieces, rows, names, n_totals = list[Cells](), list[np.ndarray](), dict[str, str](), 0
     with open_sheets(source, wanted, max_rows, join_sheets=is_log) as sheets:
-        headers = {frozenset(map(plain, sheet.header)) for sheet in sheets}
-        for sheet in sheets:
-            with blaming(sheet.name):
-                found = _find_columns(sheet, columns)
-                for key, at in found.items():
-                    name = " and ".join(sheet.header[i] for i in at)
-                    _require_same(key, names.setdefault(key, name), name, headers)
-                cells, row = _fetch(sheet, columns, found, max_rows + 1)
-                require_within(len(row) + sum(map(len, rows)), max_rows)
-                if len(row) and not is_log:
-                    n_totals += _blank_totals(sheet, columns, found, cells)
-                for key in (key for key in cells if columns[key].kind in _NUMERIC):
-                    with blaming(f"Column {names[key]!r}"):
-                        cells[key] = _numbers(cells[key], columns[key], sheet)
-            pieces.append(cells)
-            rows.append(row)
-
-    sizes = list(map(len, rows))
+        pieces, names = _read_sheets(sheets, columns, max_rows, is_log)
+    sizes = [len(piece.rows) for piece in pieces]
     file = np.repeat(np.arange(len(sheets), dtype=np.int32), sizes)
+
     parsed: dict[str, Any] = {}
-    for key in (key for key in columns if key in names):
-        if not columns[key].lenient and any(key not in piece for piece in pieces):
-            raise InputError(f"Only some of the files have the {key} column.")
-        parts = [piece.pop(key, None) for piece in pieces]
-        if columns[key].kind == "id" and len(parts) > 1:
-            parts = [None if part is None else values.without_point_zero(part) for part in parts]
-        joined = _join(parts, sizes)
-        with blaming(f"Column {names[key]!r}"):
-            if columns[key].kind == "time":
-                parsed[key] = times(joined, timezone, time_format, file, names[key])
+    for key, name in names.items():
+        cells, kind = _join(pieces, key, columns[key]), columns[key].kind
+        with errors_about(f"Column {name!r}"):
+            if kind == "time":
+                parsed[key] = times(cells, timezone, time_format, file, name)
+            elif kind == "auto":
+                parsed[key] = values.numbers_or_labels(cells, _shared_decimal(sheets))
+            elif kind in _NUMERIC:  # already parsed, each by its own file's decimal mark
+                parsed[key] = np.require(cells.to_numpy(), float, "W")
             else:
-                parsed[key] = _parse(joined, columns[key].kind, sheets)
+                parsed[key] = _TEXT_READERS[kind](cells)
     pa.default_memory_pool().release_unused()
     frame = pd.DataFrame(parsed, copy=False)
 
     filled = np.logical_or.reduce([frame[key].notna().to_numpy() for key in frame])
-    repeated = filled & (repeats(frame, file) if set(identified_by) & set(frame) else False)
+    repeated = np.zeros(len(frame), bool)
+    if any(key in frame for key in identified_by):
+        repeated = filled & repeats(frame, file)
     if origins:
-        files = pd.Index([sheet.name for sheet in sheets])
-        files = files if files.is_unique else files + [f" #{i + 1}" for i in range(len(files))]
-        frame["source_file"] = pd.Categorical.from_codes(file, files, validate=False)
-        frame["source_row"] = np.concatenate(rows)
+        frame["source_file"] = pd.Categorical.from_codes(file, _file_names(sheets), validate=False)
+        frame["source_row"] = np.concatenate([piece.rows for piece in pieces])
     frame = keep_rows(frame, filled & ~repeated)
     if frame.empty:
         raise InputError("The table has no data rows.")
-    for key in (key for key in names if columns[key].kind == "count"):
-        frame[key] = frame[key].fillna(0).astype(np.int64)
-    frame.attrs["columns"] = {key: names[key] for key in parsed}
+    for key in names:
+        if columns[key].kind == "count":
+            frame[key] = frame[key].fillna(0).astype(np.int64)
+    n_totals = sum(piece.n_totals for piece in pieces)
+    frame.attrs["columns"] = names
     frame.attrs["set_aside"] = {TOTALS: n_totals, REPEATS: int(repeated.sum())}
     return frame
 
@@ -116,10 +111,11 @@ def column_names(source: Source, wanted: Iterable[object] = ()) -> list[str]:
 
 def describe_columns(frame: pd.DataFrame) -> str:
     """A sentence on which of a file's columns was taken for what, for a `frame` read from it."""
-    taken = frame.attrs.get("columns", {}).items()
-    roles = ((name, key.partition(":")[0].replace("_", " ")) for key, name in taken)
-    listed = ", ".join(f"“{name}” as the {role}" for name, role in roles)
-    return f"Took {listed}." if listed else ""
+    taken = [
+        f"“{name}” as the {key.partition(':')[0].replace('_', ' ')}"
+        for key, name in frame.attrs.get("columns", {}).items()
+    ]
+    return f"Took {', '.join(taken)}." if taken else ""
 
 
 def describe_set_aside(frame: pd.DataFrame) -> str:
@@ -149,7 +145,7 @@ def keep_rows(frame: pd.DataFrame, kept: np.ndarray) -> pd.DataFrame:
     if kept.all():
         return frame
     frame = frame[kept].reset_index(drop=True)
-    for key in frame.select_dtypes("category"):
+    for key in frame.select_dtypes("category"):  # remove_unused_categories would sort every row
         codes, names = frame[key].array.codes, frame[key].array.categories
         used = np.zeros(len(names) + 1, bool)
         used[codes] = True
@@ -158,13 +154,36 @@ def keep_rows(frame: pd.DataFrame, kept: np.ndarray) -> pd.DataFrame:
     return frame
 
 
-def _find_columns(sheet: Sheet, columns: Mapping[str, Column]) -> dict[str, list[int]]:
-    """Each key's position in the header. A date and its time of day have two."""
+def _read_sheets(
+    sheets: Sequence[Sheet], columns: Mapping[str, Column], max_rows: int, is_log: bool
+) -> tuple[list[_Piece], dict[str, str]]:
+    """Each sheet's piece, and the files' name for each key that was found."""
+    pieces, names, n_rows = list[_Piece](), dict[str, str](), 0
+    headers = {frozenset(map(plain, sheet.header)) for sheet in sheets}
+    for sheet in sheets:
+        with errors_about(sheet.name):
+            found = _find_columns(sheet, columns)
+            for key, positions in found.items():
+                name = " and ".join(sheet.header[i] for i in positions)
+                _require_same(key, names.setdefault(key, name), name, headers)
+            cells, rows = _fetch(sheet, columns, found, max_rows + 1)
+            n_rows += len(rows)
+            require_within(n_rows, max_rows)
+            n_totals = 0 if is_log else _blank_totals(sheet, columns, found, cells)
+            for key in cells:
+                if columns[key].kind in _NUMERIC:
+                    with errors_about(f"Column {names[key]!r}"):
+                        cells[key] = _numbers(cells[key], columns[key], sheet.decimal)
+        pieces.append(_Piece(cells, rows, n_totals))
+    return pieces, {key: names[key] for key in columns if key in names}
+
+
+def _find_columns(sheet: Sheet, columns: Mapping[str, Column]) -> Positions:
+    """Find each column by its name, or else by the words that it holds."""
     found = {}
     for key, column in columns.items():
-        if column.kind == "time" and (
-            pair := find_clock(sheet, column.candidates(key, sheet.header))
-        ):
+        pair = column.kind == "time" and find_clock(sheet, column.candidates(key, sheet.header))
+        if pair:
             found[key] = pair
         elif (position := column.find(key, sheet.header)) is not None:
             found[key] = [position]
@@ -173,18 +192,19 @@ def _find_columns(sheet: Sheet, columns: Mapping[str, Column]) -> dict[str, list
             # Its cells say more about a column than a vague name such as "type" does.
             taken = {k: at for k, at in found.items() if column.lenient or not columns[k].lenient}
             words = set(map(plain, column.holding))
-            for position, cells in _free_columns(sheet, taken, SAMPLE_ROWS).items():
-                if 2 * sum(plain(cell) in words for cell in cells.to_pylist()) > len(cells):
-                    found = {k: at for k, at in found.items() if at != [position]} | {
-                        key: [position]
-                    }
+            for position, cells in _other_text(sheet, taken, SAMPLE_ROWS).items():
+                if sum(plain(cell) in words for cell in cells.to_pylist()) > len(cells) / 2:
+                    found = {k: at for k, at in found.items() if at != [position]}
+                    found[key] = [position]
                     break
+    if not found:
+        raise InputError(f"No column is known among: {', '.join(sheet.header[:30])}.")
     return found
 
 
-def _free_columns(sheet: Sheet, found: dict[str, list[int]], n: int) -> dict[int, pa.ChunkedArray]:
-    """The first rows of the columns of text that no key takes."""
-    taken = {i for at in found.values() for i in at}
+def _other_text(sheet: Sheet, found: Positions, n: int) -> dict[int, pa.ChunkedArray]:
+    """The first `n` rows of the columns of text that no key takes, by position."""
+    taken = {i for positions in found.values() for i in positions}
     free = [i for i in range(len(sheet.header)) if i not in taken]
     fetched = zip(free, sheet.fetch(free, n) if free else [], strict=True)
     return {
@@ -192,95 +212,6 @@ def _free_columns(sheet: Sheet, found: dict[str, list[int]], n: int) -> dict[int
         for i, cells in fetched
         if "string" in str(cells.type) and not cells.type.num_fields
     }
-
-
-def _fetch(
-    sheet: Sheet, columns: Mapping[str, Column], found: dict[str, list[int]], n: int
-) -> tuple[Cells, np.ndarray]:
-    """Each key's raw cells, and the number of each row in its file."""
-    if not found:
-        raise InputError(f"No column is known among: {', '.join(sheet.header[:30])}.")
-    positions = sorted({i for at in found.values() for i in at})
-    fetched = dict(zip(positions, sheet.fetch(positions, n), strict=True))
-    fetched = _without_headers(fetched, sheet) if sheet.separator else fetched
-    cells = {key: fetched[at[0]] for key, at in found.items()}
-    for key in (key for key, at in found.items() if len(at) == 2):
-        date, clock = (values.as_text(fetched[i]).cast(pa.string()) for i in found[key])
-        date = pc.replace_substring_regex(date, r"[ T]00:00:00(\.0+)?Z?$|\s+$", "")
-        date = pc.replace_substring_regex(date, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
-        cells[key] = pc.binary_join_element_wise(date, clock.fill_null(""), " ")
-    if listed := [key for key in cells if columns[key].listed and nested.is_list(cells[key].type)]:
-        return cells, nested.one_row_per_entry(cells, listed)
-    return cells, np.arange(len(fetched[positions[0]]), dtype=np.int32)
-
-
-def _without_headers(fetched: dict[int, Any], sheet: Sheet) -> dict[int, Any]:
-    """Empty the rows that repeat the header, as in files that were joined end to end."""
-    again = pa.scalar(len(fetched) > 1)
-    for position, cells in fetched.items():
-        name = sheet.header[position]
-        again = pc.and_(again, pc.equal(cells, name).fill_null(False))
-        if name.isdecimal() or not pc.any(again).as_py():
-            return fetched
-    return {position: pc.if_else(again, None, cells) for position, cells in fetched.items()}
-
-
-def _blank_totals(
-    sheet: Sheet, columns: Mapping[str, Column], found: dict[str, list[int]], cells: Cells
-) -> int:
-    """Empty the rows of totals, so that the others keep their numbers, and count them."""
-    n_rows = len(next(iter(cells.values())))
-    is_report = n_rows * len(sheet.header) <= MAX_REPORT_CELLS
-    others = list(_free_columns(sheet, found, n_rows).values()) if is_report else []
-    names, figures, amounts = [], [], []
-    for key in (key for key in cells if not pa.types.is_nested(cells[key].type)):
-        kind, column = columns[key].kind, cells[key]
-        if kind in (*_NUMERIC, "auto"):
-            read = values.numbers(
-                column, whole=kind == "count", decimal=sheet.decimal, lenient=True
-            )
-            amounts += [read] if np.isnan(read).mean() < (0.5 if kind == "auto" else 1) else []
-        if kind in (*_NUMERIC, "time") and not values.is_numeric(column):
-            figures.append(column)
-        if kind == "auto":
-            others += [] if values.is_numeric(column) else [column]
-        elif kind not in _NUMERIC:
-            names.append(column)
-    table = np.column_stack(amounts) if amounts else np.empty((n_rows, 0))
-    may_be_means = any(columns[key].kind == "auto" for key in cells)
-    totals = find_totals(names, figures, others, table, may_be_means=may_be_means)
-    if totals.any():
-        kept = pa.array(np.arange(n_rows), mask=totals)
-        for key, column in cells.items():
-            cells[key] = (column if values.is_numeric(column) else values.as_text(column)).take(
-                kept
-            )
-    return int(totals.sum())
-
-
-def _numbers(cells: pa.ChunkedArray, column: Column, sheet: Sheet) -> pa.ChunkedArray:
-    whole = column.kind == "count"
-    read = values.numbers(cells, whole=whole, decimal=_decimal([sheet]), lenient=column.lenient)
-    if whole and (bad := (read < 0) | (read % 1 > 0) | (read >= 2**53)).any():
-        raise InputError(
-            f"it has {read[bad.argmax()]:g} in data row {bad.argmax() + 1:,}, "
-            "and needs a whole number, 0 or more."
-        )
-    return pa.chunked_array([read])
-
-
-def _decimal(sheets: Sequence[Sheet]) -> str:
-    marks = {sheet.decimal or "?" * (sheet.separator == ";") for sheet in sheets}
-    return marks.pop() if len(marks) == 1 else "?" * bool(marks & {",", "?"})
-
-
-def _parse(cells: pa.ChunkedArray, kind: str, sheets: Sequence[Sheet]) -> Any:
-    if kind in _NUMERIC:
-        return np.require(cells.to_numpy(), float, "W")
-    if kind == "auto":
-        return values.numbers_or_labels(cells, _decimal(sheets))
-    readers: dict[str, Any] = {"id": values.ids, "text": values.text, "label": values.labels}
-    return readers[kind](cells)
 
 
 def _require_same(key: str, first: str, later: str, headers: set[frozenset[str]]) -> None:
@@ -292,12 +223,106 @@ def _require_same(key: str, first: str, later: str, headers: set[frozenset[str]]
         )
 
 
-def _join(pieces: list[Any], sizes: list[int]) -> pa.ChunkedArray:
-    """One column of all files' pieces, blank where a file has none."""
-    if len({piece.type for piece in pieces if piece is not None}) > 1:
-        pieces = [None if p is None else values.as_text(p).cast(pa.string()) for p in pieces]
-    kind = next(piece.type for piece in pieces if piece is not None)
-    chunks = [
-        [pa.nulls(n, kind)] if p is None else p.chunks for p, n in zip(pieces, sizes, strict=True)
-    ]
-    return pa.chunked_array([chunk for piece in chunks for chunk in piece], kind)
+def _fetch(
+    sheet: Sheet, columns: Mapping[str, Column], found: Positions, n: int
+) -> tuple[Cells, np.ndarray]:
+    """Each key's first `n` raw cells, and the number of each row in its file."""
+    positions = sorted({i for at in found.values() for i in at})
+    fetched = dict(zip(positions, sheet.fetch(positions, n), strict=True))
+    fetched = _without_headers(fetched, sheet.header)
+    cells = {
+        key: fetched[at[0]] if len(at) == 1 else join_clock(fetched[at[0]], fetched[at[1]])
+        for key, at in found.items()
+    }
+    if listed := [key for key in cells if columns[key].listed and nested.is_list(cells[key].type)]:
+        return cells, nested.one_row_per_entry(cells, listed)
+    return cells, np.arange(len(fetched[positions[0]]), dtype=np.int32)
+
+
+def _without_headers(fetched: dict[int, Any], header: Sequence[str]) -> dict[int, Any]:
+    """Empty the rows that repeat the header, as in files that were joined end to end."""
+    if len(fetched) < 2 or not all(map(values.is_text, fetched.values())):
+        return fetched
+    again = pa.scalar(True)
+    for position, cells in fetched.items():
+        again = pc.and_(again, pc.equal(cells, header[position]).fill_null(False))
+        if header[position].isdecimal() or not pc.any(again).as_py():
+            return fetched
+    return {position: pc.if_else(again, None, cells) for position, cells in fetched.items()}
+
+
+def _blank_totals(
+    sheet: Sheet, columns: Mapping[str, Column], found: Positions, cells: Cells
+) -> int:
+    """Empty the rows of totals, so that the others keep their numbers, and count them."""
+    n_rows = len(next(iter(cells.values())))
+    if not n_rows:
+        return 0
+    is_report = n_rows * len(sheet.header) <= MAX_REPORT_CELLS
+    others = list(_other_text(sheet, found, n_rows).values()) if is_report else []
+    names, figures, amounts = [], [], []
+    for key, column in cells.items():
+        kind = columns[key].kind
+        if pa.types.is_nested(column.type):
+            continue
+        if kind in (*_NUMERIC, "auto"):
+            read = values.numbers(
+                column, whole=kind == "count", decimal=sheet.decimal, lenient=True
+            )
+            if np.isnan(read).mean() < (0.5 if kind == "auto" else 1):
+                amounts.append(read)
+        else:
+            names.append(column)
+        if kind in (*_NUMERIC, "time") and not values.is_numeric(column):
+            figures.append(column)
+        if kind == "auto" and not values.is_numeric(column):
+            others.append(column)
+    table = np.column_stack(amounts) if amounts else np.empty((n_rows, 0))
+    may_be_means = any(columns[key].kind == "auto" for key in cells)
+    totals = find_totals(names, figures, others, table, may_be_means=may_be_means)
+    if totals.any():
+        kept = pa.array(np.arange(n_rows), mask=totals)
+        for key, column in cells.items():
+            column = column if values.is_numeric(column) else values.as_text(column)
+            cells[key] = column.take(kept)
+    return int(totals.sum())
+
+
+def _numbers(cells: pa.ChunkedArray, column: Column, decimal: str) -> pa.ChunkedArray:
+    whole = column.kind == "count"
+    read = values.numbers(cells, whole=whole, decimal=decimal, lenient=column.lenient)
+    if whole and (bad := (read < 0) | (read % 1 > 0) | (read >= 2**53)).any():
+        raise InputError(
+            f"it has {read[bad.argmax()]:g} in data row {bad.argmax() + 1:,}, "
+            "and needs a whole number, 0 or more."
+        )
+    return pa.chunked_array([read])
+
+
+def _join(pieces: Sequence[_Piece], key: str, column: Column) -> pa.ChunkedArray:
+    """All files' cells for a key, blank where a file has none. They leave the pieces' memory."""
+    parts = {i: piece.cells.pop(key) for i, piece in enumerate(pieces) if key in piece.cells}
+    if len(parts) < len(pieces) and not column.lenient:
+        raise InputError(f"Only some of the files have the {key} column.")
+    if column.kind == "id" and len(pieces) > 1:
+        parts = {i: values.without_point_zero(part) for i, part in parts.items()}
+    if len({part.type for part in parts.values()}) > 1:
+        parts = {i: values.as_text(part).cast(pa.string()) for i, part in parts.items()}
+    [kind] = {part.type for part in parts.values()}
+    chunks: list[pa.Array] = []
+    for i, piece in enumerate(pieces):
+        chunks += parts[i].chunks if i in parts else [pa.nulls(len(piece.rows), kind)]
+    return pa.chunked_array(chunks, kind)
+
+
+def _shared_decimal(sheets: Sequence[Sheet]) -> str:
+    marks = {sheet.decimal for sheet in sheets}
+    if len(marks) == 1:
+        return marks.pop()
+    return values.MAYBE_COMMA if marks & {",", values.MAYBE_COMMA} else ""
+
+
+def _file_names(sheets: Sequence[Sheet]) -> pd.Index:
+    """The sheets' names, numbered if files in different folders share one."""
+    names = pd.Index([sheet.name for sheet in sheets])
+    return names if names.is_unique else names + [f" #{i + 1}" for i in range(len(names))]

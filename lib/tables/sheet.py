@@ -1,15 +1,13 @@
-"""What every format is opened as, where its table starts, and the database that parses text."""
+"""What every format is opened as, and where its table starts."""
 
-import functools
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence, Set
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import pyarrow as pa
 
+from lib.errors import InputError
 from lib.tables.columns import plain
 
 SAMPLE_ROWS = 100
@@ -20,81 +18,72 @@ _VALUE = re.compile(
 Rows = Sequence[Sequence[str]]
 
 
-class UnreadableError(Exception):
-    """The database could not parse a file."""
-
-
 @dataclass
 class Sheet:
-    """One file's header, and a way to fetch the first rows of the columns at some positions."""
+    """One table in a file, opened but not yet read.
+
+    Attributes:
+        header: The columns' names.
+        fetch: Gives the columns at some positions, up to a number of rows.
+        n_rows: How many rows there are, as far as that is known before reading.
+        decimal: The decimal mark that the first rows show, or `values.MAYBE_COMMA`, or "".
+        name: What messages call it.
+    """
 
     header: list[str]
     fetch: Callable[[Sequence[int], int], list[pa.ChunkedArray]]
-    n_rows: int  # as far as it is known before reading
-    separator: str = ""
-    decimal: str = ""  # the decimal mark, where the file's first rows show it
+    n_rows: int
+    decimal: str = ""
     name: str = ""
 
 
-def find_header(rows: Rows, wanted: Set[str]) -> tuple[list[str], int]:
-    """The column names and the index of the first data row. Without a header, names are 0, 1, …"""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    usual = Counter(n for n in reversed(filled) if n > 1).most_common(1) or [(1, 0)]
-    start = next(i for i, n in enumerate(filled) if n >= usual[0][0])
+def require_within(n_rows: int, limit: int) -> None:
+    """Refuse an input of `n_rows` if that is over the `limit`."""
+    if n_rows > limit:
+        raise InputError(f"The input is over the limit of {limit:,} rows. Export less of it.")
 
-    matches = [_matches(row, wanted) for row in rows]
-    # Many usual names are also ordinary words, so a header cannot come after the first record.
-    first = next((i for i in range(start, len(rows) - 1) if _are_records(rows[i : i + 2])), None)
-    matches = [0 if first is not None and i > first and n < 2 else n for i, n in enumerate(matches)]
+
+def find_header(rows: Rows, wanted: Set[str]) -> tuple[list[str], int]:
+    """The column names and the index of the first data row. Without a header, names are 0, 1, …
+
+    The header is the row with the most `wanted` names, or else the first as wide as most are.
+    """
+    widths = [_width(row) for row in rows]
+    counts = Counter(width for width in reversed(widths) if width > 1)
+    usual_width = counts.most_common(1)[0][0] if counts else 1
+    start = next(i for i, width in enumerate(widths) if width >= usual_width)
+
+    matches = [_count_names(row, wanted) for row in rows]
+    # Many usual names are also ordinary words, so one alone makes no header among the records.
+    records = (i for i in range(start, len(rows) - 1) if all(map(_is_record, rows[i : i + 2])))
+    first_record = next(records, len(rows))
+    matches = [0 if i > first_record and n == 1 else n for i, n in enumerate(matches)]
     if max(matches) > 1 or max(matches[start:]) > 0:
         start = max(range(len(rows)), key=lambda i: (matches[i], i >= start))
     names = [cell.strip() for cell in rows[start]]
     positions = [str(i) for i in range(len(names))]
-    if matches[start] or names == positions or not _holds_values(names):
+    if matches[start] or names == positions or not any(map(_is_value, names)):
         return names, start + 1
     # A first record with a blank cell is still a record, not a title.
-    while start and len(rows[start - 1]) == len(names) and _are_records([rows[start - 1]]):
+    while start and len(rows[start - 1]) == len(names) and _is_record(rows[start - 1]):
         start -= 1
     return [str(i) for i in range(max(map(len, rows[start:])))], start
 
 
-def _matches(row: Sequence[str], wanted: Set[str]) -> int:
-    count = len({plain(cell) for cell in row if not _holds_values([cell])} & wanted)
-    return 0 if count <= 2 * sum(_holds_values([cell]) for cell in row) and count < 3 else count
+def _count_names(row: Sequence[str], wanted: Set[str]) -> int:
+    """How many `wanted` names the row has. One or two do not count beside a number or a date."""
+    count = len({plain(cell) for cell in row if not _is_value(cell)} & wanted)
+    return 0 if count <= 2 and any(map(_is_value, row)) else count
 
 
-def _holds_values(row: Sequence[str]) -> bool:
-    return any(_VALUE.fullmatch(cell.strip()) for cell in row)
+def _is_record(row: Sequence[str]) -> bool:
+    return _width(row) > 1 and any(map(_is_value, row))
 
 
-def _are_records(rows: Rows) -> bool:
-    return all(_holds_values(row) and sum(bool(c.strip()) for c in row) > 1 for row in rows)
+def _is_value(cell: str) -> bool:
+    """Whether it is a number or a date, which no column is called."""
+    return bool(_VALUE.fullmatch(cell.strip()))
 
 
-def query(sql: str, **tables: pa.Table) -> pa.Table:
-    """The result of `sql`, which may name the `tables`."""
-    import duckdb
-
-    with _database().cursor() as cursor:
-        # In a kernel without ipywidgets the bar is off already, and DuckDB refuses to touch it.
-        with suppress(duckdb.InvalidInputException):
-            cursor.execute("SET enable_progress_bar = false")
-        for name, table in tables.items():
-            cursor.register(name, table)
-        try:
-            return cursor.sql(sql).to_arrow_table()
-        except duckdb.Error as error:
-            raise UnreadableError(str(error).split("Possible")[0]) from None
-
-
-@functools.cache
-def _database() -> Any:
-    import duckdb
-
-    database = duckdb.connect(config={"autoinstall_known_extensions": False})
-    return database.execute("SET GLOBAL TimeZone = 'UTC'")
-
-
-def literal(text: str) -> str:
-    """`text` as a SQL string."""
-    return "'" + text.replace("'", "''") + "'"
+def _width(row: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)

@@ -2,7 +2,7 @@
 
 import re
 import zoneinfo
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 
 from lib.errors import InputError, suggest
 from lib.tables.columns import plain
-from lib.tables.sheet import SAMPLE_ROWS, Sheet, literal, query
+from lib.tables.sheet import SAMPLE_ROWS, Sheet
+from lib.tables.sql import literal, query
 from lib.tables.values import LOST_DIGITS, as_text, is_numeric, matches
 
 NO_TIME = np.iinfo(np.int64).min
@@ -79,6 +80,14 @@ def find_clock(sheet: Sheet, candidates: Sequence[int]) -> list[int]:
     return []
 
 
+def join_clock(date: pa.ChunkedArray, clock: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Each `date` and its time of day, the `clock`, as one text."""
+    date, clock = as_text(date).cast(pa.string()), as_text(clock).cast(pa.string())
+    date = pc.replace_substring_regex(date, r"[ T]00:00:00(\.0+)?Z?$|\s+$", "")
+    date = pc.replace_substring_regex(date, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
+    return pc.binary_join_element_wise(date, clock.fill_null(""), " ")
+
+
 def times(
     cells: pa.ChunkedArray, timezone: str, time_format: str | None, file: np.ndarray, name: str
 ) -> pd.DatetimeIndex:
@@ -93,69 +102,74 @@ def times(
     """
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         zone = getattr(cells.type, "tz", None)
-        micros = _filled(cells.cast(pa.timestamp("us", zone), safe=False).cast(pa.int64()))
-        return _place(micros, np.full(len(cells), zone is not None), timezone)
-    is_spelt = time_format and time_format not in UNITS
-    if is_spelt or not is_numeric(cells):
+        micros = _or_no_time(cells.cast(pa.timestamp("us", zone), safe=False).cast(pa.int64()))
+        return _in_zone(micros, zone is not None, timezone)
+    has_zone: bool | np.ndarray
+    if time_format and time_format not in UNITS:
         cells = pc.utf8_trim_whitespace(as_text(cells))
-    if time_format and is_spelt:
-        micros = _evaluate(cells, f"try_strptime(cell, {literal(time_format)})::TIMESTAMPTZ")
+        micros = _by_sql(cells, f"try_strptime(cell, {literal(time_format)})::TIMESTAMPTZ")
         has_zone = "%z" in time_format.lower() or time_format.endswith(("Z", "UTC"))
-        absolute = np.full(len(cells), has_zone)
     elif is_numeric(cells):
-        micros, from_epoch = _numbered(cells, time_format, name)
-        absolute = np.full(len(cells), from_epoch)
+        micros, has_zone = _from_numbers(cells, time_format, name)
     else:
-        micros, absolute = _any_spelling(cells, timezone, time_format, file, name)
+        cells = pc.utf8_trim_whitespace(as_text(cells))
+        micros, has_zone = _from_text(cells, timezone, time_format, file, name)
     unread = as_text(cells.filter(micros == NO_TIME))
     unread = unread.filter(matches(unread, "[1-9]"))
     if 10 * len(unread) > max(len(cells), 20):
         raise InputError(f"{unread[0].as_py()!r} cannot be read as a time. {_ADVICE}")
-    return _place(micros, absolute, timezone)
+    return _in_zone(micros, has_zone, timezone)
 
 
-def _place(micros: np.ndarray, absolute: np.ndarray, timezone: str) -> pd.DatetimeIndex:
-    if timezone != "UTC" and not absolute.all():
-        wall = pd.DatetimeIndex(micros[~absolute].view("M8[us]"))
-        summer = np.ones(len(wall), bool)
-        micros[~absolute] = wall.tz_localize(timezone, summer, "shift_forward").asi8
+def _in_zone(micros: np.ndarray, has_zone: bool | np.ndarray, timezone: str) -> pd.DatetimeIndex:
+    """The times in `timezone`. Those without a zone of their own are what its clocks showed."""
+    if timezone != "UTC" and not np.all(has_zone):
+        is_local = ~np.broadcast_to(has_zone, len(micros))
+        local = pd.DatetimeIndex(micros[is_local].view("M8[us]"))
+        summer = np.ones(len(local), bool)
+        micros[is_local] = local.tz_localize(timezone, summer, "shift_forward").asi8
     return pd.DatetimeIndex(micros, dtype=pd.DatetimeTZDtype("us", timezone), copy=False)
 
 
-def _any_spelling(
+def _from_text(
     cells: pa.ChunkedArray, timezone: str, unit: str | None, file: np.ndarray, name: str
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Microseconds, and which of them count from the epoch. Later spellings get what is left."""
-    micros, absolute = np.full(len(cells), NO_TIME), np.zeros(len(cells), bool)
+    """Numbers, then ISO, then written dates: microseconds, and which have a zone of their own."""
+    micros, has_zone = np.full(len(cells), NO_TIME), np.zeros(len(cells), bool)
     is_number = matches(cells, r"^-?\d+([.,]\d+)?([eE]\+?\d\d?)?$")
     if is_number.any():
-        micros[is_number], absolute[is_number] = _numbered(cells.filter(is_number), unit, name)
+        micros[is_number], has_zone[is_number] = _from_numbers(cells.filter(is_number), unit, name)
     if not is_number.all():
-        micros[~is_number] = _evaluate(cells.filter(~is_number), _ISO)
-    if (left := (micros == NO_TIME) & ~is_number & matches(cells, r"\d")).any():
-        micros[left] = _written(cells.filter(left), timezone, file[left])
-    return micros, absolute | (timezone != "UTC" and matches(cells, _ZONE))
+        micros[~is_number] = _by_sql(cells.filter(~is_number), _ISO)
+    left = (micros == NO_TIME) & ~is_number & matches(cells, r"\d")
+    if left.any():
+        micros[left] = _from_written_dates(cells.filter(left), timezone, file[left])
+    if timezone != "UTC":  # there it makes no difference, and the search is slow
+        has_zone |= matches(cells, _ZONE)
+    return micros, has_zone
 
 
-def _numbered(cells: pa.ChunkedArray, unit: str | None, name: str) -> tuple[np.ndarray, bool]:
-    """Times written as numbers, and whether they count from the epoch."""
-    rounded = np.zeros(len(cells), bool)
-    if not is_numeric(cells):
-        rounded = matches(cells, "[eE]")
+def _from_numbers(cells: pa.ChunkedArray, unit: str | None, name: str) -> tuple[np.ndarray, bool]:
+    """Times written as numbers, and whether they count from the epoch, which is in UTC."""
+    if is_numeric(cells):
+        number, rounded = cells.to_numpy(), np.zeros(len(cells), bool)
+    else:
         kind = pa.int64() if matches(cells, r"^\d{1,18}$|^1\d{18}$").all() else pa.float64()
-        written, cells = cells, pc.replace_substring(cells, ",", ".").cast(kind)
-    number = cells.to_numpy()
+        number = pc.replace_substring(cells, ",", ".").cast(kind).to_numpy()
+        rounded = matches(cells, "[eE]")
     sample = number[:: len(number) // 200 + 1]
     dated = sample[sample > 0]  # 0 stands for "no date" in many exports
     low, high = np.quantile(dated, [0.1, 0.9], method="nearest") if len(dated) else (0, 0)
-    counted = re.search("day|week", plain(name))
-    if unit or (counted and high < 20_000):
-        return _scaled(number, UNITS[unit or f"{counted and counted[0]}s"], YEAR_2000), False
-    if low > 20_000 and high < 60_000:
+    if not unit and high < 20_000 and (counted := re.search("day|week", plain(name))):
+        unit = counted[0] + "s"
+    if unit:
+        return _scaled(number, UNITS[unit], YEAR_2000), False
+    if low > 20_000 and high < 60_000:  # a spreadsheet's days, from 1954 to 2064
         return _scaled(np.round(number * 86_400.0), SECOND, SPREADSHEET_ZERO), False
+    # Digits that start with a year, such as 20240301 or 202403011230.
     if any(low > 1970 * scale and high < 2100 * scale for scale in (1e4, 1e6, 1e8, 1e10)):
         digits = "rpad(TRY_CAST(cell AS BIGINT)::VARCHAR, 14, '0')"
-        micros = _evaluate(cells, f"try_strptime({digits}, '%Y%m%d%H%M%S')")
+        micros = _by_sql(pa.chunked_array([number]), f"try_strptime({digits}, '%Y%m%d%H%M%S')")
         if 2 * np.count_nonzero(micros != NO_TIME) >= np.count_nonzero(number > 0):
             return micros, False
     micros = _from_epoch(number)
@@ -163,7 +177,7 @@ def _numbered(cells: pa.ChunkedArray, unit: str | None, name: str) -> tuple[np.n
     if rounded.any() and (
         _in_steps_of(micros[rounded], 100) or not (micros[rounded] % 10**12).any()
     ):
-        raise InputError(LOST_DIGITS.format(written[int(rounded.argmax())].as_py()))
+        raise InputError(LOST_DIGITS.format(cells[int(rounded.argmax())].as_py()))
     if high > 1e11 and low != high and _in_steps_of(micros[:10_000], 10_000):
         raise InputError(LOST_DIGITS.format(f"{high:.0f}"))
     return micros, True
@@ -180,11 +194,13 @@ def _from_epoch(number: np.ndarray) -> np.ndarray:
 
 
 def _in_steps_of(micros: np.ndarray, seconds: int) -> bool:
+    """Whether all are multiples of these `seconds`, and not merely whole quarters of an hour."""
     known = micros[micros != NO_TIME]
     return not (known % (seconds * SECOND)).any() and bool((known % (900 * SECOND)).any())
 
 
 def _scaled(number: np.ndarray, step: int, zero: int = 0) -> np.ndarray:
+    """The time that is `number` steps after `zero`, in whole numbers if it can be."""
     most = (YEAR_9000 - YEAR_2000) // step
     impossible = ~((number > -most // 10) & (number < most))
     with np.errstate(invalid="ignore", over="ignore"):
@@ -234,7 +250,7 @@ def _tidy(cells: pa.ChunkedArray, timezone: str) -> pa.ChunkedArray:
     return pc.utf8_trim_whitespace(cells)
 
 
-def _written(cells: pa.ChunkedArray, timezone: str, file: np.ndarray) -> np.ndarray:
+def _from_written_dates(cells: pa.ChunkedArray, timezone: str, file: np.ndarray) -> np.ndarray:
     """Dates as people write them. The data must settle day against month."""
     encoded = cells.dictionary_encode().combine_chunks()
     tidy = _tidy(pa.chunked_array([encoded.dictionary]), timezone)
@@ -242,14 +258,10 @@ def _written(cells: pa.ChunkedArray, timezone: str, file: np.ndarray) -> np.ndar
 
     def read(*dates: str) -> np.ndarray:
         formats = [date + clock + end for clock in _CLOCKS for date in dates for end in zone]
-        micros = _evaluate(tidy, f"try_strptime(cell, {formats})::TIMESTAMPTZ")
+        micros = _by_sql(tidy, f"try_strptime(cell, {formats})::TIMESTAMPTZ")
         return micros[encoded.indices.to_numpy()]
 
-    day_first, month_first = read("%d/%m/%y", "%d/%m/%Y"), read("%m/%d/%y", "%m/%d/%Y")
-    micros, unsettled = _settle(day_first, month_first, file)
-    if unsettled is not None:
-        example = cells[unsettled].as_py()
-        raise InputError(f"dates like {example!r} could have the day or the month first. {_ADVICE}")
+    micros = _settle(cells, read("%d/%m/%y", "%d/%m/%Y"), read("%m/%d/%y", "%m/%d/%Y"), file)
     known = micros != NO_TIME
     if known.any() and not matches(tidy, r"^\d+/\d+/\d{4}").any():
         year_first = read("%y/%m/%d")[known]
@@ -262,48 +274,66 @@ def _written(cells: pa.ChunkedArray, timezone: str, file: np.ndarray) -> np.ndar
 
 
 def _settle(
-    day_first: np.ndarray, month_first: np.ndarray, file: np.ndarray
-) -> tuple[np.ndarray, int | None]:
-    """Each file's dates in its own order of day and month, and a row where that is unclear.
+    cells: pa.ChunkedArray, day_first: np.ndarray, month_first: np.ndarray, file: np.ndarray
+) -> np.ndarray:
+    """Each file's dates in its own order of day and month.
 
     A file that does not show its order follows the others, unless its dates then fit worse.
     """
+
+    def refuse_any(unclear: np.ndarray) -> None:
+        if unclear.any():
+            date = cells[int(unclear.argmax())].as_py()
+            raise InputError(
+                f"dates like {date!r} could have the day or the month first. {_ADVICE}"
+            )
+
     # A placeholder such as 12/30/1899 or 12/31/2999 is no evidence.
     day_only = (month_first == NO_TIME) & (day_first > 0) & (day_first < YEAR_2200)
     month_only = (day_first == NO_TIME) & (month_first > 0) & (month_first < YEAR_2200)
     by_day, by_month = np.isin(file, file[day_only]), np.isin(file, file[month_only])
-    follows = (day_first != month_first) & ~by_day & ~by_month
-    if (unclear := (by_day & by_month) | (follows & (by_day.any() == by_month.any()))).any():
-        return day_first, int((unclear & (day_first != month_first)).argmax())
+    order_matters = day_first != month_first
+    follows = order_matters & ~by_day & ~by_month
+    has_no_lead = by_day.any() == by_month.any()  # no file shows an order, or they disagree
+    refuse_any((order_matters & by_day & by_month) | (follows & has_no_lead))
+
     takes_day = by_day | (~by_month & by_day.any())
     micros = np.where(takes_day, day_first, month_first)
     follows &= (day_first > 0) & (month_first > 0)
     if follows.any():
-        other = np.where(takes_day, month_first, day_first)
-        readings = pd.DataFrame({"ours": micros // DAY, "other": other // DAY})
-        doubtful = np.isin(file, file[follows]) & (micros > 0) & (other > 0)
-        by_file = readings[doubtful].groupby(file[doubtful])
-        first, last = by_file.min(), by_file.max()
-        settled = readings["ours"][~doubtful & (micros > 0)]
-        spans = last - first
-        for number in first.index:
-            rest = np.r_[
-                settled.min(), settled.max(), first["ours"].drop(number), last["ours"].drop(number)
-            ]
-            away = {way: abs(rest - first.at[number, way]).min() for way in readings}
-            is_within = rest.min() <= first.at[number, "ours"] <= rest.max()
-            strays = not is_within and away["ours"] > 31 >= away["other"]
-            if strays or spans.at[number, "ours"] > spans.at[number, "other"]:
-                return micros, int((follows & (file == number)).argmax())
-    return micros, None
+        swapped = np.where(takes_day, month_first, day_first)
+        for number in _files_that_fit_swapped(micros, swapped, file, followers=file[follows]):
+            refuse_any(follows & (file == number))
+    return micros
 
 
-def _evaluate(cells: pa.ChunkedArray, spelling: str) -> np.ndarray:
+def _files_that_fit_swapped(
+    micros: np.ndarray, swapped: np.ndarray, file: np.ndarray, followers: np.ndarray
+) -> Iterator[int]:
+    """The `followers` whose `swapped` dates span fewer days, or only then lie near the others."""
+    days = pd.DataFrame({"taken": micros // DAY, "swapped": swapped // DAY})
+    doubtful = np.isin(file, followers) & (micros > 0) & (swapped > 0)
+    settled = days["taken"][~doubtful & (micros > 0)]
+    by_file = days[doubtful].groupby(file[doubtful])
+    first, last = by_file.min(), by_file.max()
+    for number, start in first.iterrows():
+        others = [first["taken"].drop(number), last["taken"].drop(number)]
+        ends = np.hstack([settled.min(), settled.max(), *others])
+        is_within = ends.min() <= start["taken"] <= ends.max()
+        is_near = {way: abs(ends - day).min() <= 31 for way, day in start.items()}
+        strays = not is_within and is_near["swapped"] and not is_near["taken"]
+        span = last.loc[number] - start
+        if strays or span["taken"] > span["swapped"]:
+            yield number
+
+
+def _by_sql(cells: pa.ChunkedArray, expression: str) -> np.ndarray:
+    """The time that a SQL `expression` makes of each `cell`."""
     table = pa.table({"cell": cells})
-    return _filled(query(f"SELECT epoch_us({spelling}) FROM cells", cells=table)[0])
+    return _or_no_time(query(f"SELECT epoch_us({expression}) FROM cells", cells=table)[0])
 
 
-def _filled(cells: pa.ChunkedArray) -> np.ndarray:
+def _or_no_time(cells: pa.ChunkedArray) -> np.ndarray:
     micros = np.require(cells.fill_null(NO_TIME).to_numpy(), requirements="W")
     # Beyond these it is a placeholder, or a misreading such as 01/10/19 as the year 1.
     micros[(micros < YEAR_1000) | (micros > YEAR_9000)] = NO_TIME

@@ -40,6 +40,7 @@ _FIGURE = r"^([^\pL]|[TZ])*$"
 # How strongly a label says so: "All in", "Total Care", "Total", "Total: Spring", "Total: Account".
 HINT, WORD, BARE, HEADED, SURE = 1, 2, 3, 4, 5
 MANY_ROWS = 10  # among this many rows with one label, some add up others by chance
+ROUNDING = 0.005  # the share by which a total of decimals may miss their sum
 PIVOT_ADVICE = (
     "The same names stand under several headings, as in a pivot table. Show it in tabular form, "
     "so that each level has a column of its own, and save it again."
@@ -81,9 +82,9 @@ def find_totals(
         may_be_means: Whether a total's row may hold means beside its sums.
     """
     names, figures, others = ([as_text(c) for c in part] for part in (names, figures, others))
-    label, strength, found = _labels(figures, [*names, *others], len(amounts))
+    label, strength, among_figures = _labels(figures, [*names, *others], len(amounts))
     unnamed = _unnamed(names, strength > 0)
-    found |= (strength == SURE) | (unnamed & (strength >= WORD))
+    found = among_figures | (strength == SURE) | (unnamed & (strength >= WORD))
     amounts = _additive(amounts)
     if not amounts.shape[1]:
         found[[0, -1]] |= strength[[0, -1]] >= BARE
@@ -95,17 +96,21 @@ def find_totals(
     # One number may equal a few others by chance, so without a label it must sum the whole file.
     sums_all = _agree(2 * amounts, np.nansum(amounts, axis=0), 0).all(axis=1)
     suspects = (strength > 0) | (unnamed & (sums_all | ((amounts > 1).sum(axis=1) > 1)))
-    equals, covers = _against_groups(amounts, suspects & ~found, suspects, strength, names, others)
+    equals, covers = _against_groups(amounts, suspects, found, strength, names, others)
     covers &= not may_be_means
     found |= equals | (covers & (strength == HEADED))
     found = _by_label(_sum_their_neighbours(amounts, suspects, found), label)
+
+    # Among many rows without a name, a few add up others by chance.
     nameless = suspects & (strength == 0)
     if nameless.sum() >= MANY_ROWS and found[nameless].mean() <= 2 / 3:
         found[nameless] &= sums_all[nameless]
     # Rows that lack only some names are all subtotals, or else all details of the row above.
     half_named = nameless & np.any([~_is_blank(cells) for cells in names], axis=0)
-    found[half_named] &= found[half_named].all() | sums_all[half_named]
-    if may_be_means:
+    if not found[half_named].all():
+        found[half_named] &= sums_all[half_named]
+
+    if may_be_means:  # then one column that adds up is enough
         rest = np.nansum(amounts[~found], axis=0) - amounts
         found |= (strength >= BARE) & (_agree(amounts, rest, 0.001) & (amounts > 1)).any(axis=1)
     if re.fullmatch(_MEAN, fold(label.get(len(found) - 1))) and len(found) > 2:
@@ -130,7 +135,7 @@ def _labels(
 ) -> tuple[pd.Series, np.ndarray, np.ndarray]:
     """The label of the rows that have one, its strength, and whether it stands among figures."""
     label, strength = np.full(n_rows, None), np.zeros(n_rows, np.int8)
-    misplaced = np.zeros(n_rows, bool)
+    among_figures = np.zeros(n_rows, bool)
     for position, cells in enumerate([*figures, *words]):
         hinted = matches(cells, _HINT)
         if hinted.all() or not hinted.any():
@@ -139,20 +144,20 @@ def _labels(
         rows, own = np.flatnonzero(hinted), texts.map(_strength).to_numpy()[codes]
         rest = cells.filter(~hinted & ~_is_blank(cells))
         if position < len(figures):
-            misplaced[rows] = True
+            among_figures[rows] = True
         elif matches(rest, _FIGURE).all():
-            misplaced[rows[own >= BARE]] = True
+            among_figures[rows[own >= BARE]] = True
         stronger = own > strength[rows]
         label[rows[stronger]] = texts.to_numpy()[codes[stronger]]
         strength[rows[stronger]] = own[stronger]
-    return pd.Series(label).dropna(), strength, misplaced
+    return pd.Series(label).dropna(), strength, among_figures
 
 
 def _unnamed(names: Sequence[pa.ChunkedArray], labelled: np.ndarray) -> np.ndarray:
     """Rows without a name that most rows have."""
     unnamed = np.zeros(len(labelled), bool)
     for blank in map(_is_blank, names):
-        if 2 * blank[~labelled].sum() <= (~labelled).sum():
+        if blank[~labelled].sum() <= (~labelled).sum() / 2:
             unnamed |= blank
     return unnamed
 
@@ -170,37 +175,42 @@ def _additive(amounts: np.ndarray) -> np.ndarray:
 def _by_label(found: np.ndarray, label: pd.Series) -> np.ndarray:
     """Rows with the same label share a verdict, unless they are few and divided."""
     alike = pd.Series(found[label.index], label.index).groupby(label)
-    share, found = alike.transform("mean"), found.copy()
-    found[share.index[(share < 1 / 4) | (alike.transform("size") >= MANY_ROWS)]] = False
-    found[share.index[share > 2 / 3]] = True
-    return found
+    share, is_many = alike.transform("mean"), alike.transform("size") >= MANY_ROWS
+    verdict = found.copy()
+    verdict[label.index[(share < 1 / 4) | is_many]] = False
+    verdict[label.index[share > 2 / 3]] = True
+    return verdict
 
 
 def _agree(amounts: np.ndarray, sums: np.ndarray, slack: np.ndarray | float) -> np.ndarray:
+    """Which amounts are within a share `slack` of their sums. A blank is, if its row has one."""
     close = abs(amounts - sums) <= (slack + 1e-9) * abs(sums)
     return close | (np.isnan(amounts) & close.any(axis=-1, keepdims=True))
 
 
 def _against_groups(
     amounts: np.ndarray,
-    open_cases: np.ndarray,
     suspects: np.ndarray,
+    found: np.ndarray,
     strength: np.ndarray,
     names: Sequence[pa.ChunkedArray],
     others: Sequence[pa.ChunkedArray],
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Which `open_cases` equal the sum of their file or group, and which reach 90% of it."""
+    """Which `suspects` not yet `found` equal their file's or group's sum, and which reach 90%."""
     equals, covers = np.zeros((2, len(amounts)), bool)
-    open_cases = open_cases & (amounts > 1).any(axis=1)
+    open_cases = suspects & ~found & (amounts > 1).any(axis=1)
     if not open_cases.any():
         return equals, covers
-    plain = np.where(suspects[:, None], 0, np.nan_to_num(amounts))
-    table = pd.DataFrame(plain).assign(n_rows=plain.any(axis=1))
-    slack = np.where(strength >= BARE, 0.01, 0)[:, None] + 0.005 * (amounts % 1 > 0).any(axis=0)
-    fewest = np.where((strength >= BARE) & (amounts.shape[1] > 1), 1, 2)
+    ordinary = np.where(suspects[:, None], 0, np.nan_to_num(amounts))
+    table = pd.DataFrame(ordinary).assign(n_rows=ordinary.any(axis=1))
+    # A row that is called a total needs less proof, and decimals may have been rounded.
+    is_called_total, has_decimals = strength >= BARE, (amounts % 1 > 0).any(axis=0)
+    slack = 0.01 * is_called_total[:, None] + ROUNDING * has_decimals
+    fewest = np.where(is_called_total & (amounts.shape[1] > 1), 1, 2)
 
-    codes = dict(enumerate(distinct(cells)[0] for cells in [*names, *others]))
-    shared = [i for i, code in codes.items() if np.isin(code[suspects], code[~suspects]).any()]
+    # A group is the file, or the rows with a suspect's value in one column or in all its names.
+    codes = [distinct(cells)[0] for cells in [*names, *others]]
+    shared = [i for i, code in enumerate(codes) if np.isin(code[suspects], code[~suspects]).any()]
     groupings = {(), *((i,) for i in shared), tuple(i for i in shared if i < len(names))}
     for grouping in groupings:
         keys = [codes[i] for i in grouping] or np.zeros(len(amounts))
@@ -216,23 +226,31 @@ def _sum_their_neighbours(
     amounts: np.ndarray, suspects: np.ndarray, found: np.ndarray
 ) -> np.ndarray:
     """Suspects that add up two or more rows just above or below. Subtotals go first."""
-    found, values = found.copy(), np.nan_to_num(amounts)
-    exact = ((values >= 0) & (values % 1 == 0)).all(axis=0)
-    main = np.argmax(values.sum(axis=0) * exact)
-    slack = 0.005 * ~exact
+    found = found.copy()
+    is_count = ~((amounts < 0) | (amounts % 1 > 0)).any(axis=0)
+    lead = np.argmax(np.nansum(amounts, axis=0) * is_count)
+    slack = ROUNDING * ~is_count
     while (suspects & ~found).any():
-        before, left = found.sum(), np.flatnonzero(~found)
+        n_before, left = found.sum(), np.flatnonzero(~found)
         for rows in (left, left[::-1]):
-            running = np.vstack([0 * values[:1], values[rows].cumsum(axis=0)])
-            at = np.flatnonzero(suspects[rows] & (values[rows, main] > 1))
-            target = running[at, main] - values[rows[at], main]
-            first = np.searchsorted(running[:, main], target - 1e-6).clip(max=len(rows))
-            agree = _agree(amounts[rows[at]], running[at] - running[first], slack).all(axis=1)
-            n_filled = np.append(0, (values[rows, main] > 0).cumsum())
-            found[rows[at[agree & (n_filled[at] - n_filled[first] >= 2)]]] = True
-        if found.sum() == before:
+            found[rows[_sum_the_rows_above(amounts[rows], suspects[rows], lead, slack)]] = True
+        if found.sum() == n_before:
             break
     return found
+
+
+def _sum_the_rows_above(
+    amounts: np.ndarray, suspects: np.ndarray, lead: np.intp, slack: np.ndarray
+) -> np.ndarray:
+    """The positions of such `suspects`. The `lead` column says how far up each sum would reach."""
+    values = np.nan_to_num(amounts)
+    sum_above = np.vstack([np.zeros(values.shape[1]), values.cumsum(axis=0)])
+    n_above = np.append(0, (values[:, lead] > 0).cumsum())
+    at = np.flatnonzero(suspects & (values[:, lead] > 1))
+    before_run = sum_above[at, lead] - values[at, lead]
+    first = np.searchsorted(sum_above[:, lead], before_run - 1e-6).clip(max=len(values))
+    agree = _agree(amounts[at], sum_above[at] - sum_above[first], slack).all(axis=1)
+    return at[agree & (n_above[at] - n_above[first] >= 2)]
 
 
 def _ends_that_sum_the_rest(amounts: np.ndarray, found: np.ndarray) -> np.ndarray:

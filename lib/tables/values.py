@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from lib.errors import InputError
 
 FEW_LEVELS = 10
+MAYBE_COMMA = "?"  # the decimal mark of a file that shows none, but has semicolons
 MISSING = ["n/a", "#n/a", "nan", "null", "<na>", r"\n"]
 _MAYBE_MISSING = ["na", "none"]  # or North America, and the group that got no discount
 _NO_NUMBER = r"[-–—.]+|#[\w/]+[!?]"  # dashes, and errors such as #DIV/0!
@@ -43,6 +44,11 @@ def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 def is_numeric(cells: pa.ChunkedArray) -> bool:
     """Whether `cells` are stored as numbers."""
     return pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
+
+
+def is_text(cells: pa.ChunkedArray) -> bool:
+    """Whether `cells` are stored as plain strings."""
+    return pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
 
 
 def matches(text: pa.ChunkedArray, pattern: str) -> np.ndarray:
@@ -107,8 +113,7 @@ def emails_in_lower_case(people: pd.Categorical) -> pd.Categorical:
 
 def without_point_zero(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """`cells` without ".0" if all of them end so, as pandas writes ids in a file with a blank."""
-    is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
-    if is_text and pc.all(pc.ends_with(cells, ".0")).as_py():
+    if is_text(cells) and pc.all(pc.ends_with(cells, ".0")).as_py():
         return pc.replace_substring_regex(cells, r"^(\d+)\.0$", r"\1")
     return cells
 
@@ -132,16 +137,14 @@ def labels(cells: pa.ChunkedArray) -> pd.Categorical:
 
 def decimal_mark(cells: Iterable[str]) -> str:
     """The decimal mark that a file's `cells` show, or "" if they show none or both."""
-    joined = "\n".join(cells)
-    shown = [
-        point
-        for point, group in (".,", ",.")
-        if re.search(
-            rf"(?m)^[^\w\n]{{0,3}}(\d+[{point}]\d\d?|\d+([{group}]\d{{3}})+[{point}]\d+"
-            rf"|\d{{1,3}}([{group}]\d{{3}}){{2,}})\s?([%$€£]|[A-Z]{{3}})?$",
-            joined,
-        )
-    ]
+    joined, shown = "\n".join(cells), []
+    for point, group in (".,", ",."):
+        with_cents = rf"\d+[{point}]\d\d?"
+        with_both_marks = rf"\d+([{group}]\d{{3}})+[{point}]\d+"
+        in_millions = rf"\d{{1,3}}([{group}]\d{{3}}){{2,}}"
+        number = f"({with_cents}|{with_both_marks}|{in_millions})"
+        if re.search(rf"(?m)^[^\w\n]{{0,3}}{number}\s?([%$€£]|[A-Z]{{3}})?$", joined):
+            shown.append(point)
     return shown[0] if len(shown) == 1 else ""
 
 
@@ -153,7 +156,7 @@ def numbers(
     Args:
         cells: Numbers, or text that may have a currency or a percent sign.
         whole: Whether whole numbers are expected.
-        decimal: The file's decimal mark, or "?" if it may well be a comma.
+        decimal: The file's decimal mark, or `MAYBE_COMMA`, or "" if it is unknown.
         lenient: Whether text that is no number counts as blank.
     """
     if is_numeric(cells):
@@ -165,20 +168,22 @@ def numbers(
     bare = _number_text(names)
     if not lenient:
         _require_one_currency(names[(names != bare) & bare.notna() & names.str.contains(r"\d")])
-    readings = {mark: _read_numbers(bare, mark) for mark in (",." if decimal == "," else ".,")}
-    unread = {mark: reading.isna() & bare.notna() for mark, reading in readings.items()}
-    fewest = min(bad.sum() for bad in unread.values())
-    valid = [mark for mark in readings if unread[mark].sum() == fewest]
-    if not lenient and (bad := np.append(unread[valid[0]], False)[codes]).any():
+    # Read the column with each decimal mark, the likelier first, and keep those that fit best.
+    readings = [_read_numbers(bare, mark) for mark in (",." if decimal == "," else ".,")]
+    most_read = max(reading.count() for reading in readings)
+    readings = [reading for reading in readings if reading.count() == most_read]
+    unread = readings[0].isna() & bare.notna()
+    if not lenient and (bad := np.append(unread, False)[codes]).any():
         cell, row = names[codes[bad.argmax()]], bad.argmax() + 1
         raise InputError(f"{cell!r} in data row {row:,} is not a number. Correct it.")
     if whole:
-        valid = [mark for mark in valid if not (readings[mark].dropna() % 1).any()] or valid
-    first, last = readings[valid[0]], readings[valid[-1]]
+        readings = [r for r in readings if not (r.dropna() % 1).any()] or readings
+    first, last = readings[0], readings[-1]
     differing = bare[first.notna() & (first != last)]
     if len(differing) and not lenient and decimal not in (".", ","):
         i = differing.index[0]
-        if "." in differing[i] if whole else decimal == "?":
+        is_ambiguous = "." in differing[i] if whole else decimal == MAYBE_COMMA
+        if is_ambiguous:
             raise InputError(
                 f"{differing[i]!r} could mean {first[i]:g} or {last[i]:g}. "
                 "Write numbers without thousands separators."
@@ -237,10 +242,12 @@ def _number_text(names: pd.Series) -> pd.Series:
 
 
 def _read_numbers(bare: pd.Series, point: str) -> pd.Series:
-    groups = f"[{'.,'.replace(point, '')} '’]"
-    thousands = rf"[1-9][0-9]{{0,2}}({groups}[0-9]{{3}})+|[1-9][0-9]?(,[0-9]{{2}})+,[0-9]{{3}}"
+    """The numbers if `point` is the decimal mark, with NaN for those that do not fit it."""
+    groups = "[, '’]" if point == "." else "[. '’]"
+    grouped = rf"[1-9][0-9]{{0,2}}({groups}[0-9]{{3}})+"
+    if point == ".":
+        grouped += r"|[1-9][0-9]?(,[0-9]{2})+,[0-9]{3}"  # as in India: 1,23,456
     digits = rf"([0-9]+[{point}]?[0-9]*|[{point}][0-9]+)(e[-+]?[0-9]{{1,3}})?"
-    grouped = thousands if point == "." else thousands.split("|")[0]
     bare = bare.where(bare.str.fullmatch(rf"[-+]?(({grouped})([{point}][0-9]*)?|{digits})( ?%)?"))
     clean = bare.str.replace(rf"{groups}|[%+]", "", regex=True).str.replace(point, ".")
     values = pd.Series(pa.array(clean).cast(pa.float64()).to_numpy(zero_copy_only=False))

@@ -92,6 +92,14 @@ def test_every_format_gives_the_same_table(tmp_path):
         assert read_table(source, OFFERS).to_dict("list") == EXPECTED, source
 
 
+def test_a_repeated_header_is_skipped_in_any_format(tmp_path):
+    rows = [line.split(",") for line in SAVED_AS["header again"].splitlines()]
+    frame = pd.DataFrame(rows[1:], columns=rows[0])
+    frame.to_excel(tmp_path / "a.xlsx", index=False)
+    for source in (tmp_path / "a.xlsx", frame):
+        assert read_table(source, OFFERS).to_dict("list") == EXPECTED
+
+
 def test_a_glob_reads_files_in_name_order_whatever_their_layout(tmp_path):
     frame = pd.DataFrame(EXPECTED)
     frame[2:].to_parquet(tmp_path / "day3.parquet")
