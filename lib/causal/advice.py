@@ -80,9 +80,8 @@ def decision_in_words(trial: Trial, send: pd.DataFrame, policies: pd.DataFrame) 
 
 def effects_in_words(trial: Trial, effects: pd.DataFrame) -> list[str]:
     """For each offer of the `trial`: whether it works and for whom, from its group `effects`."""
-    is_share = trial.y.isin([0, 1]).all()
-    scale, unit = (100, " percentage points") if is_share else (1, "")
-    outcome = f"the share with “{trial.outcome}”" if is_share else f"average {trial.outcome}"
+    scale, unit = (100, " percentage points") if trial.is_share else (1, "")
+    outcome = f"the share with “{trial.outcome}”" if trial.is_share else f"average {trial.outcome}"
     scaled = effects.assign(**(effects[["effect", "low", "high", "rest"]] * scale))
     spec, sentences = "+" + number_format(scaled[scaled["group"] == EVERYONE]), []
     interval = "joint 95% interval" if len(trial.offers) > 1 else "95% interval"

@@ -1,22 +1,15 @@
-"""The causal study's figures: graphs, estimates, the checks on them, and effects by group."""
+"""Draw causal graphs, and the estimates of an answer."""
 
 import itertools
-import math
 import textwrap
 from collections.abc import Mapping, Sequence
 
 import networkx as nx
 import numpy as np
-import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
-from lib.causal._engine.wording import BALANCED, METHODS, comparison
-from lib.causal.estimators import Effects
+from lib.causal._engine.wording import METHODS, comparison
 from lib.causal.question import Answer
-from lib.causal.trial import Trial
-from lib.causal.uplift import EVERYONE
 from lib.errors import InputError
 from lib.plots import (
     BASELINE,
@@ -26,7 +19,6 @@ from lib.plots import (
     ORANGE,
     RED,
     Chart,
-    colours,
     figure,
     intervals,
     panels,
@@ -36,8 +28,6 @@ from lib.plots import (
 MOST_BOXES = 24
 MOST_NAMES_IN_A_BOX = 12
 Positions = dict[str, np.ndarray]
-MOST_TERMS = 20
-MOST_COVARIATES = 6
 
 
 def graphs(title: str, panels: Mapping[str, nx.DiGraph], marked: Sequence[str] = ()) -> Chart:
@@ -83,7 +73,8 @@ def question(answer: Answer) -> Chart:
 
 def estimates(answer: Answer) -> Chart:
     """Each method's estimate and interval in an `answer`, for each level against the reference."""
-    effects = _effects(answer)
+    if (effects := answer.effects) is None:
+        raise InputError(f"There is no estimate to draw. {answer.verdict}")
     table, outcome = effects.estimates, shorten(answer.readable(effects.outcome))
     if not answer.adjust:  # the four methods are then one
         table = table[table["method"] == "crude"]
@@ -104,108 +95,6 @@ def estimates(answer: Answer) -> Chart:
     measure = "Change in percentage points" if effects.is_share else f"Change in average {outcome}"
     ax.set_xlabel(f"{measure}, with 95% intervals")
     return chart
-
-
-def overlap(answer: Answer) -> Chart:
-    """The chance of each level in an `answer`, among those who got it and those who did not."""
-    chances = _effects(answer).propensities
-    shown = chances.columns[1:] if chances.shape[1] == 2 else chances.columns
-    title = "Overlap: could each row have had another level?"
-    alt = "Histograms of the fitted chance of treatment, by the level received."
-    chart, axes = panels(title, len(shown), 3, (8.5, 0.9 + 2.4 * math.ceil(len(shown) / 3)), alt)
-    for ax, level in zip(axes, shown, strict=True):
-        values, received = chances[level].to_numpy(), chances.index == level
-        for who, colour, label in ((~received, GREY, "Did not"), (received, ORANGE, "Received it")):
-            style = {"color": colour, "alpha": 0.45, "label": label, "element": "step"}
-            bins = np.histogram_bin_edges(values, 40).tolist()
-            sns.histplot(x=values[who], bins=bins, stat="proportion", ax=ax, **style)
-        is_named = level == "1" and answer.treatment in answer.names
-        name = answer.readable(answer.treatment) + ("" if is_named else f" = {level}")
-        ax.set(title=shorten(name, 78 // min(len(shown), 3)), xlabel="Fitted chance", ylabel="")
-        ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    axes[0].set_ylabel("Share of the group")
-    axes[0].legend()
-    return chart
-
-
-def balance(answer: Answer) -> Chart:
-    """How far apart an `answer`'s treatment groups are, before and after weighting."""
-    table = _effects(answer).balance
-    # Half the rows go to the gaps that remain, which are the ones that matter.
-    remaining = table["after"].nlargest(MOST_TERMS // 2).index
-    others = table["before"].drop(remaining).nlargest(MOST_TERMS // 2).index
-    worst = table.loc[remaining.union(others)].sort_values("before", ascending=False)
-    title = "Balance in means, tails and products, before and after weighting"
-    title += f" ({len(worst)} of {len(table)} gaps)" if len(table) > len(worst) else ""
-    alt = "Standardised differences for each covariate."
-    chart, ax = figure(title, size=(8.5, 1.8 + 0.19 * len(worst)), alt=alt)
-    rows = np.arange(len(worst))
-    for when, colour in (("before", GREY), ("after", BLUE)):
-        style = {"color": colour, "label": when.capitalize(), "clip_on": False, "legend": False}
-        sns.scatterplot(x=worst[when].to_numpy(), y=rows, ax=ax, **style)
-    ax.axvline(BALANCED, **BASELINE, label="Usual limit")
-    ax.set_yticks(rows, [shorten(answer.readable(term)) for term in worst["term"]], fontsize=9)
-    ax.set(xlim=(0, None), ylim=(len(worst) - 0.3, -0.7))
-    ax.set_xlabel("Widest gap between levels, in standard deviations (lower is better)")
-    chart.legend(loc="outside lower center", ncols=3)
-    return chart
-
-
-def sensitivity(answer: Answer) -> Chart:
-    """The pairs of strengths at which a hidden confounder would explain an `answer` away."""
-    robust = answer.estimates.query("method == 'doubly_robust'")
-    title = "How strong a hidden confounder would have to be"
-    alt = "Curves of the confounder's risk ratios with treatment and outcome."
-    chart, ax = figure(title, size=(8.5, 3.8), alt=alt)
-    top = max(4, 2.5 * robust["e_value"].max())
-    colour = colours(robust["level"])
-    for row in robust.itertuples():
-        for e_value, style in ((row.e_value, "-"), (row.e_value_interval, ":")):
-            ratio = e_value**2 / (2 * e_value - 1)
-            x = ratio + np.geomspace(1e-4, top, 300)
-            label = shorten(row.level) if style == "-" and len(robust) > 1 else None
-            ax.plot(x, ratio * (x - 1) / (x - ratio), style, color=colour[row.level], label=label)
-        ax.plot(row.e_value, row.e_value, "o", color=colour[row.level])
-    ax.plot([], [], "-", color=GREY, label="Estimate falls to zero")
-    ax.plot([], [], ":", color=GREY, label="Interval reaches zero")
-    ax.set(xlim=(1, top), ylim=(1, top))
-    ax.set(xlabel="Its risk ratio with the treatment", ylabel="Its risk ratio with the outcome")
-    chart.legend(loc="outside right center")
-    return chart
-
-
-def group_effects(trial: Trial, effects: pd.DataFrame, note: str = "") -> Chart:
-    """The `effects` of a `trial`'s offers by group, with a `note` after the title."""
-    contrasts = effects["contrast"].abs().groupby(effects["covariate"]).max().drop("")
-    shown = effects[effects["covariate"].isin(["", *contrasts.nlargest(MOST_COVARIATES).index])]
-    is_share, n_groups = trial.y.isin([0, 1]).all(), len(shown) // len(trial.offers)
-    title = f"Effect on {shorten(trial.outcome)} by group of customers{note}"
-    title += f", for the {MOST_COVARIATES} most telling covariates" * (len(shown) < len(effects))
-    alt = "Effects with intervals that allow for the search."
-    height = 0.7 + 0.21 * n_groups
-    chart, axes = per_offer(trial, title, height, alt, sharex=True)
-    for ax, (level, rows) in zip(axes, shown.groupby("level", sort=False), strict=True):
-        scaled = rows[["effect", "low", "high"]] * (100 if is_share else 1)
-        shades = np.select([rows["group"] == EVERYONE, rows["differs"]], ["black", GREEN], GREY)
-        intervals(ax, scaled, rows["group"].replace(EVERYONE, "All customers"), shades)
-        ax.axvline(0, **BASELINE)
-        ax.axvline(scaled["effect"].iloc[0], color="black", linewidth=0.6)
-        ax.set_title(shorten(level, 25))
-    measure = "Change in percentage points" if is_share else "Change in the average"
-    key = ". Green: clearly differs from the other customers" * bool(shown["differs"].any())
-    chart.supxlabel(f"{measure}, with joint 95% intervals{key}", fontsize=10)
-    return chart
-
-
-def per_offer(
-    trial: Trial, title: str, height: float, alt: str, sharex: bool = False
-) -> tuple[Chart, list[Axes]]:
-    """Start a figure with a panel of this `height` for each offer of the `trial`.
-
-    The `title`, `alt` and `sharex` are as in `lib.plots.figure`.
-    """
-    size = 8.5, 0.9 + height * math.ceil(len(trial.offers) / 3)
-    return panels(title, len(trial.offers), 3, size, alt, sharex=sharex, sharey=True)
 
 
 def _merge_alike(answer: Answer, fills: Mapping[str, str], apart: list[str]) -> nx.DiGraph:
@@ -235,6 +124,7 @@ def _layout(graph: nx.DiGraph) -> Positions:
     ends = np.array([(nodes.index(a), nodes.index(b)) for a, b in graph.edges], int).reshape(-1, 2)
 
     def clutter(at: np.ndarray) -> float:
+        """How closely arrows pass by other nodes, and less so how steep they are."""
         start, step = at[ends[:, 0]], at[ends[:, 1]] - at[ends[:, 0]]
         along = (at[:, 0] - start[:, :1]) / step[:, :1]
         gaps = np.abs(start[:, 1:] + along * step[:, 1:] - at[:, 1]) / slots[1]
@@ -242,10 +132,11 @@ def _layout(graph: nx.DiGraph) -> Positions:
         return 20 * crossed.sum() + (step[:, 1] ** 2).sum()
 
     for _, node, y in itertools.product(range(3), range(len(nodes)), slots):
-        trial = places.copy()
-        trial[(places == (places[node, 0], y)).all(axis=1), 1] = places[node, 1]
-        trial[node, 1] = y
-        places = min(places, trial, key=clutter)
+        # Move the node to height y, and whichever is there to its old place.
+        swapped = places.copy()
+        swapped[(places == (places[node, 0], y)).all(axis=1), 1] = places[node, 1]
+        swapped[node, 1] = y
+        places = min(places, swapped, key=clutter)
     return dict(zip(nodes, places * (1, -1), strict=True))
 
 
@@ -277,9 +168,3 @@ def _draw(
     room = (0.7 if tall else 0.2) * max(high[1] - low[1], 0.5)
     ax.set(xlim=(low[0] - 0.55, high[0] + 0.55), ylim=(low[1] - room, high[1] + room))
     ax.set_axis_off()
-
-
-def _effects(answer: Answer) -> Effects:
-    if answer.effects is None:
-        raise InputError(f"There is no estimate to draw. {answer.verdict}")
-    return answer.effects

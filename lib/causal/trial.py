@@ -65,6 +65,11 @@ class Trial:
         return list(self.level.cat.categories[1:])
 
     @property
+    def is_share(self) -> bool:
+        """Whether the outcome is 0 or 1, so that its mean is a share."""
+        return bool(self.y.isin([0, 1]).all())
+
+    @property
     def has_covariates(self) -> bool:
         """Whether anything tells the customers apart."""
         return not self.features.columns.empty

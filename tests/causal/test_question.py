@@ -7,6 +7,7 @@ import pytest
 from lib import causal
 from lib.causal import plots
 from lib.errors import InputError
+from tests.notebook_code import definitions
 
 GRAPH = "age, segment -> offer, spend; offer -> visits -> spend; offer -> spend"
 
@@ -157,12 +158,13 @@ def test_findings_follow_the_intervals(shop, result):
 
 @pytest.mark.filterwarnings("error")
 def test_figures_draw_with_the_readers_labels(result):
+    notebook = definitions("11")
     charts = {
         "Age\nsegment": plots.question(result),
         "“$5 off $20” rather than “None”": plots.estimates(result),
-        "offer = $5 off $20": plots.overlap(result),
-        "segment = 购买": plots.balance(result),
-        "$5 off $20": plots.sensitivity(result),
+        "offer = $5 off $20": notebook.overlap_chart(result),
+        "segment = 购买": notebook.balance_chart(result),
+        "$5 off $20": notebook.sensitivity_chart(result),
     }
     for label, chart in charts.items():
         assert chart.png().startswith(b"\x89PNG")

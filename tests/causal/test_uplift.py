@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 from lib import causal
-from lib.causal import plots
 from lib.errors import InputError
 from tests.benchmarks.designs_causal import SHOP, SHOP_COVARIATES, equal_effects, notebook_13
 
@@ -41,7 +40,7 @@ def test_figures_draw_the_results():
     run = notebook_13(figures=True, n_customers=4000)
     bars = np.array(run.axes.collections[0].get_segments())
     assert bars[:, :, 0] == pytest.approx(1000 * run.policies[["low", "high"]].to_numpy())
-    assert plots.group_effects(run.trial, run.effects).png()
+    assert run.chart_of_groups.png()
 
 
 @pytest.mark.parametrize(("effect", "expected"), [(0.2, "everybody"), (-0.02, "nobody")])
