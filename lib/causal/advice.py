@@ -111,6 +111,7 @@ def rule_in_words(trial: Trial, send: pd.DataFrame) -> list[str]:
         max_leaf_nodes=MOST_RULE_LINES, min_impurity_decrease=0.005, random_state=0
     )
     tree.fit(inputs, sample["level"])
+    # A branch whose customers all get one level needs no further conditions.
     levels, reaches = tree.predict(inputs), tree.decision_path(inputs).tocsc()
     below = [set(levels[reaches[:, [node]].indices]) for node in range(reaches.shape[1])]
     unanimous = {node: found.pop() for node, found in enumerate(below) if len(found) == 1}
@@ -176,7 +177,8 @@ def _conditions(tree: Any, tests: Tests, inputs: pd.DataFrame, customers: pd.Dat
         elif np.isinf(cut):
             words.append(f"{name} is {'blank' if is_above else 'not blank'}")
         else:
-            side, last = "above" if is_above else "at most", inputs[name][inputs[name] <= cut].max()
+            side = "above" if is_above else "at most"
+            last = inputs[name][inputs[name] <= cut].max()  # a real value reads better than the cut
             with_blanks = inputs[name].hasnans and bool(tree.missing_go_to_left[node]) != is_above
             words.append(f"{name} is {side} {number_text(last)}" + " (or blank)" * with_blanks)
     return " and ".join(words)

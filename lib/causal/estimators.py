@@ -8,17 +8,9 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from lib.causal._engine import coding, terms
-from lib.causal._engine.cohort import (
-    Blocks,
-    Cohort,
-    balance,
-    comparable_rows,
-    complete_rows,
-    e_values,
-    level_sizes,
-    propensities,
-)
+from lib.causal import checks
+from lib.causal._engine import coding
+from lib.causal._engine.cohort import Cohort, comparable_rows, complete_rows
 from lib.causal._engine.regressions import OutcomeModel, standardised
 from lib.errors import InputError, suggest
 from lib.intervals import margin
@@ -94,40 +86,23 @@ def estimate(
             raise InputError(f"The modifier {name!r} is not adjusted for. {suggest(name, adjust)}")
     if isinstance(learner, str) and learner != "textbook":
         raise InputError(f"learner must be a regressor or 'textbook', not {learner!r}.")
-
-    def make_terms(blocks: Blocks, arm: np.ndarray, y: np.ndarray) -> terms.Terms:
-        if learner == "textbook":
-            return terms.textbook_terms(blocks, len(y))
-        return terms.learnt_terms(
-            blocks, arm, y, _trees(seed) if learner is None else learner, seed
-        )
+    learner = _trees(seed) if learner is None else learner
 
     rows, notes = complete_rows(data, [treatment, outcome, *adjust])
     arms = coding.levels(rows[treatment], reference)
     y, outcome_name = coding.outcome_values(rows[outcome], outcome_value)
-    cohort = comparable_rows(rows[list(adjust)], arms, y, treatment, make_terms)
+    cohort = comparable_rows(rows[list(adjust)], arms, y, treatment, learner, seed)
     if cohort.population == "overlap":
         notes.append(
             f"Overlap fails: {len(y) - len(cohort.y):,} of {len(y):,} rows had almost no chance "
             f"of some level of {treatment}, and the data cannot say what it would do to them. "
             f"The estimates hold only for the other {len(cohort.y):,}."
         )
-    model = _outcome_model(cohort, modifiers)
-    means = [_means(cohort, model, level) for level in range(len(cohort.levels))]
-    contrasts = [
-        {"method": method, "level": level, "reference": cohort.levels[0]}
-        | {"population": cohort.population}
-        | _contrast(mean, means[0][method], cohort, least_error, adjusted=method != "crude")
-        for level, treated, least_error in zip(
-            cohort.levels[1:], means[1:], _pooled_errors(cohort, model), strict=True
-        )
-        for method, mean in treated.items()
-    ]
     return Effects(
-        estimates=pd.DataFrame(contrasts, columns=COLUMNS),
-        levels=level_sizes(cohort),
-        propensities=propensities(cohort),
-        balance=balance(cohort),
+        estimates=_contrasts(cohort, _outcome_model(cohort, modifiers)),
+        levels=checks.level_sizes(cohort),
+        propensities=checks.propensities(cohort),
+        balance=checks.balance(cohort),
         outcome=outcome_name,
         is_share=bool(np.isin(y, (0, 1)).all()),
         notes=[*notes, f"The estimates use {len(cohort.y):,} rows."],
@@ -192,8 +167,8 @@ def _means(cohort: Cohort, model: OutcomeModel, level: int) -> dict[str, Mean]:
 
 def _outcome_model(cohort: Cohort, modifiers: Sequence[str] | None) -> OutcomeModel:
     """One model for all levels. Learnt terms are shared, since a level's own would extrapolate."""
-    shared, received = cohort.treatment.terms, cohort.treatment.received
-    plain = shared[:, 1 : cohort.n_plain_terms]
+    shared, received = cohort.terms.matrix, cohort.treatment.received
+    plain = shared[:, 1 : cohort.terms.n_plain]
     if modifiers is not None:
         varying = [coding.linear_block(cohort.blocks[m]) for m in modifiers if m in cohort.blocks]
     elif cohort.blocks:
@@ -213,26 +188,26 @@ def _outcome_model(cohort: Cohort, modifiers: Sequence[str] | None) -> OutcomeMo
     return OutcomeModel(shared, np.hstack([shared[:, :1], *varying]), received, cohort.y)
 
 
-def _pooled_errors(cohort: Cohort, model: OutcomeModel) -> np.ndarray:
-    """Each level's standard error against the reference in a trial where both vary alike.
-
-    No interval is narrower, or a small level that happens to lack buyers would look certain.
-    """
+def _contrasts(cohort: Cohort, model: OutcomeModel) -> pd.DataFrame:
+    """Each level against the reference by each method, with its interval and E-values."""
     received = cohort.treatment.received
-    squares, rows = model.residuals**2 @ received, received.sum(axis=0)
-    return np.sqrt((squares[1:] + squares[0]) / (rows[1:] * rows[0]))
-
-
-def _contrast(
-    treated: Mean, control: Mean, cohort: Cohort, least_error: float, adjusted: bool
-) -> dict[str, float]:
-    effect = treated.value - control.value
-    error = (treated.influence - control.influence).std() / np.sqrt(len(cohort.y))
-    if adjusted:
-        error *= cohort.widening
-    reach = margin(max(error, least_error), cohort.treatment.received.sum(axis=0).min())
-    interval = {"effect": effect, "low": effect - reach, "high": effect + reach}
-    if not adjusted:
-        return interval
-    point, bound = e_values(effect, reach, control.value, cohort.y)
-    return interval | {"e_value": point, "e_value_interval": bound}
+    squares, sizes = model.residuals**2 @ received, received.sum(axis=0)
+    controls, rows = _means(cohort, model, 0), []
+    for level in range(1, len(cohort.levels)):
+        # The error of a trial in which both levels vary alike. No interval is narrower, or a small
+        # level that happens to lack buyers would look certain.
+        least_error = np.sqrt((squares[level] + squares[0]) / (sizes[level] * sizes[0]))
+        for method, treated in _means(cohort, model, level).items():
+            control, is_adjusted = controls[method], method != "crude"
+            effect = treated.value - control.value
+            error = (treated.influence - control.influence).std() / np.sqrt(len(cohort.y))
+            error *= cohort.terms.widening if is_adjusted else 1
+            reach = margin(max(error, least_error), sizes.min())
+            row: dict[str, object] = {"method": method, "level": cohort.levels[level]}
+            row |= {"effect": effect, "low": effect - reach, "high": effect + reach}
+            if is_adjusted:
+                e_values = checks.e_values(effect, reach, control.value, cohort.y)
+                row["e_value"], row["e_value_interval"] = e_values
+            rows.append(row)
+    table = pd.DataFrame(rows).assign(reference=cohort.levels[0], population=cohort.population)
+    return table[COLUMNS]

@@ -120,10 +120,8 @@ def answer(
         learner = "textbook" if learner is None else learner
     columns = column_names(data, filter(None, [treatment, outcome]))
     dag = nx.DiGraph() if graph is None else _match_to_columns(parse_graph(graph, columns), columns)
-    treatment, outcome = (
-        _role(treatment, "exposure", dag, columns),
-        _role(outcome, "outcome", dag, columns),
-    )
+    treatment = _role(treatment, "exposure", dag, columns)
+    outcome = _role(outcome, "outcome", dag, columns)
     for name in (treatment, outcome):
         if any(plain(node) == plain(name) and not known for node, known in dag.nodes("measured")):
             raise InputError(f"The graph marks {name!r} as unmeasured. Remove its brackets.")

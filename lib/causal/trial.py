@@ -108,18 +108,13 @@ def read_trial(
     Returns:
         The campaign. Rows without a treatment or an outcome are set aside and counted.
     """
-    if isinstance(covariates, str):
-        is_list = "," in covariates and plain(covariates) not in map(plain, column_names(data))
-        covariates = [name.strip() for name in covariates.split(",")] if is_list else [covariates]
-    named = list(dict.fromkeys(() if covariates is None else covariates))
-    require_between("The number of covariates", len(named), 0, MAX_COVARIATES)
     roles = {
         "treatment": Column("label", treatment, TREATMENTS, parameter="treatment"),
         "outcome": Column("auto", outcome, OUTCOMES, parameter="outcome"),
     }
-    table, ids = _read(
-        data, roles | _keyed({name: Column("auto", name) for name in named}), id_column
-    )
+    named = {name: Column("auto", name) for name in _as_list(covariates, data)}
+    require_between("The number of covariates", len(named), 0, MAX_COVARIATES)
+    table, ids = _read(data, roles | _keyed(named), id_column)
     treatment, outcome, *known = table.columns
     assigned = table[coding.without_unassigned(table[treatment], reference).notna()]
     _require_one_row_each(ids.loc[assigned.index])
@@ -154,6 +149,15 @@ def read_trial(
         is_own_list=customers is None,
         notes=list(filter(None, notes)),
     )
+
+
+def _as_list(covariates: Sequence[str | int] | None, data: Source) -> list[str | int]:
+    """Text is split at its commas, unless the whole of it names a column of the `data`."""
+    if not isinstance(covariates, str):
+        return [] if covariates is None else list(covariates)
+    if "," in covariates and plain(covariates) not in map(plain, column_names(data)):
+        return [name.strip() for name in covariates.split(",")]
+    return [covariates]
 
 
 def _keyed(covariates: Mapping[str | int, Column]) -> dict[str, Column]:
@@ -258,9 +262,8 @@ def _as_features(
     for name, kind in kinds.items():
         column = table[name]
         if isinstance(kind, pd.CategoricalDtype):
-            column = column.astype(object).where(
-                column.isin(kind.categories) | column.isna(), OTHER
-            )
+            is_rare = column.notna() & ~column.isin(kind.categories)
+            column = column.astype(object).mask(is_rare, OTHER)
         features[name] = column.astype(kind)
     return features
 

@@ -33,25 +33,23 @@ def group_effects(
         them, with that `contrast` in standard errors.
     """
     groups = [(name, *group) for name, column in features.items() for group in _groups(column)]
-    overall, searched = _reach(scores.shape[1]), _reach(scores.shape[1] * max(len(groups), 1))
+    overall = _bonferroni(scores.shape[1])
+    searched = _bonferroni(scores.shape[1] * max(len(groups), 1))
     rows = []
     for level, column in scores.items():
         values, pooled = column.to_numpy(), (noise[level] + noise.iloc[:, 0]).to_numpy()
         surprise = _surprise(values)
         effect, error = _mean_and_error(values, pooled, surprise)
-        rows.append((level, EVERYONE, effect, overall * error, "", len(values), np.nan, 0))
+        interval = _interval(effect, overall * error)
+        rows.append((level, EVERYONE, *interval, "", len(values), np.nan, 0))
         for covariate, group, members in groups:
             effect, error = _mean_and_error(values[members], pooled[members], surprise)
             rest, rest_error = _mean_and_error(values[~members], pooled[~members], surprise)
             contrast = (effect - rest) / max(np.hypot(error, rest_error), 1e-300)
-            rows.append(
-                (level, group, effect, searched * error, covariate, members.sum(), rest, contrast)
-            )
-    names = ["level", "group", "effect", "reach", "covariate", "rows", "rest", "contrast"]
+            interval = _interval(effect, searched * error)
+            rows.append((level, group, *interval, covariate, members.sum(), rest, contrast))
+    names = ["level", "group", "effect", "low", "high", "covariate", "rows", "rest", "contrast"]
     table = pd.DataFrame(rows, columns=names)
-    reach = table.pop("reach")
-    table.insert(3, "low", table["effect"] - reach)
-    table.insert(4, "high", table["effect"] + reach)
     return table.assign(differs=table["contrast"].abs() > searched)
 
 
@@ -78,13 +76,16 @@ def compare_policies(
         gaps = values[rows, own] - values[rows, theirs]
         pooled = (noises[rows, own] + noises[rows, theirs]) * (own != theirs)
         profit, error = _mean_and_error(gaps, pooled, surprise * gaps.any())
-        table.loc[name, ["profit", "low", "high"]] = (
-            profit + np.array([0, -1, 1]) * _reach(1) * error
-        )
+        table.loc[name, ["profit", "low", "high"]] = _interval(profit, _bonferroni(1) * error)
     return table
 
 
-def _reach(comparisons: int) -> float:
+def _interval(mean: float, reach: float) -> tuple[float, float, float]:
+    return mean, mean - reach, mean + reach
+
+
+def _bonferroni(comparisons: int) -> float:
+    """How many standard errors make this many intervals hold at once, 95% of the time."""
     return float(ndtri(1 - 0.025 / comparisons))
 
 
@@ -108,11 +109,9 @@ def _groups(column: pd.Series) -> Iterator[tuple[str, np.ndarray]]:
     name = column.name
     if is_number(column) and column.nunique() > FEW_VALUES:
         cuts = column.quantile([1 / 3, 2 / 3], interpolation="lower").unique()
-        cuts = (
-            cuts[cuts < column.max()]
-            if cuts[0] < column.max()
-            else [column[column < cuts[0]].max()]
-        )
+        cuts = cuts[cuts < column.max()]
+        if not len(cuts):  # most rows have the highest value
+            cuts = [column[column < column.max()].max()]
         labels = [f"{name} ≤ {number_text(cuts[0])}"]
         labels += [f"{number_text(cuts[0])} < {name} ≤ {number_text(cut)}" for cut in cuts[1:]]
         labels += [f"{name} > {number_text(cuts[-1])}"]

@@ -6,7 +6,7 @@ from scipy.special import expit
 from sklearn.dummy import DummyRegressor
 
 from lib import causal
-from lib.causal._engine.cohort import e_values
+from lib.causal.checks import e_values
 from lib.errors import InputError
 from tests.benchmarks.designs_causal import confounded
 

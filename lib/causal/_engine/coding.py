@@ -136,9 +136,8 @@ def covariate_blocks(covariates: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 def linear_block(block: pd.DataFrame) -> np.ndarray:
     """A covariate's `block`, centred and scaled, without the redundant indicator."""
-    return standardised(
-        block.to_numpy(float)[:, 1:] if block.shape[1] > 1 else block.to_numpy(float)
-    )
+    values = block.to_numpy(float)
+    return standardised(values[:, 1:] if block.shape[1] > 1 else values)
 
 
 def width(block: pd.DataFrame) -> int:
@@ -201,7 +200,7 @@ def _negatives(names: list[str]) -> list[str]:
 
 def _positive(pair: list[str]) -> str | None:
     if negatives := _negatives(pair):
-        return pair[pair[0] == negatives[0]]
+        return next(name for name in pair if name != negatives[0])
     found = [name for name in pair if re.search(_HAPPENED, _words(name))]
     return found[0] if len(found) == 1 else None
 

@@ -69,17 +69,21 @@ def parse_graph(text: str, names: Iterable[str] = ()) -> nx.DiGraph:
 def _statements(text: str, names: Iterable[str]) -> Iterator[list[str]]:
     """The tokens between semicolons and line ends, without comments."""
     odd = [re.escape(name) for name in names if re.search(r"#|//|/\*|=", name)]
-    whole = rf"(?:{'|'.join(odd) or '(?!)'})(?=[ \t]*(?:{_ARROW}|[;,\n]|$))"
+    any_odd = "|".join(odd) or "(?!)"  # which matches nothing
+    whole = rf"(?:{any_odd})(?=[ \t]*(?:{_ARROW}|[;,\n]|$))"
     token = rf"[ \t]*(?:({whole})|({_COMMENT})|({_ARROW}|[;,\n]|{_ATTRIBUTES}|{_NAME}))"
     statement: list[str] = []
     for name, comment, other in re.findall(token, text + "\n", re.IGNORECASE):
         if statement and re.search(rf";.*(?:{_ARROW})", comment):
             raise InputError(f"The comment {comment!r} would hide arrows. End the line after it.")
-        if other in (";", "\n") and statement:
-            yield statement
+        if name:
+            statement.append(f'"{name}"')
+        elif other in (";", "\n"):
+            if statement:
+                yield statement
             statement = []
-        elif other not in (";", "\n") and (name or other.strip()):
-            statement.append(f'"{name}"' if name else other.strip())
+        elif other.strip():
+            statement.append(other.strip())
 
 
 def _dagitty_statements(code: str) -> Iterator[list[str]]:
@@ -108,7 +112,9 @@ def _add_statement(graph: nx.DiGraph, tokens: list[str], declares: bool) -> None
             arrows.append(token)
             groups.append([])
         elif groups[-1] and re.fullmatch(_BRACKETS if declares else _ATTRIBUTES, token, re.I):
-            attributes = _tidy(re.findall(rf"(\w+)(?:\s*=\s*({_QUOTED}|[^\s,;\]]+))?", token))
+            attributes = _in_lower_case(
+                re.findall(rf"(\w+)(?:\s*=\s*({_QUOTED}|[^\s,;\]]+))?", token)
+            )
             for node in groups[-1] if declares and not arrows else groups[-1][-1:]:
                 _add_node(graph, node, attributes)
         elif groups[-1] and "," not in (before, token) and not declares:
@@ -117,9 +123,8 @@ def _add_statement(graph: nx.DiGraph, tokens: list[str], declares: bool) -> None
             groups[-1].append(_add_written_node(graph, token))
     if not all(groups):
         raise InputError(f"An arrow in {written!r} lacks a node at one end. {_EXAMPLE}")
-    if not (arrows or declares or attributes) and any(
-        graph.nodes[n]["measured"] for n in groups[0]
-    ):
+    marks_hidden = not any(graph.nodes[node]["measured"] for node in groups[0])
+    if not (arrows or declares or attributes or marks_hidden):
         raise InputError(f"{written!r} in the graph has no arrow. {_EXAMPLE}")
     if not declares and any(len(group) > 1 for group in groups[1:-1]):
         raise InputError(f"{written!r} can be read two ways. Separate statements with ';'.")
@@ -166,15 +171,15 @@ def _add_dot_block(graph: nx.DiGraph, block: Any, inherited: Mapping[str, Attrib
         if not isinstance(part, str):
             return _add_dot_block(graph, part, defaults)
         name = re.split(r':(?=(?:[^"]*"[^"]*")*[^"]*$)', part)[0].strip('"')  # without its port
-        return [
-            _add_node(graph, name, {**({} if name in graph else defaults["node"]), **attributes})
-        ]
+        if name not in graph:
+            attributes = {**defaults["node"], **attributes}
+        return [_add_node(graph, name, attributes)]
 
     parts = [
         p for key in ("nodes", "edges", "subgraphs") for same in block[key].values() for p in same
     ]
     for part in sorted(parts, key=lambda part: part["sequence"]):
-        attributes = _tidy(part["attributes"].items())
+        attributes = _in_lower_case(part["attributes"].items())
         if part["type"] == "edge":
             tails, heads = (add(end, {}) for end in part["points"])
             _add_arrows(graph, tails, heads, {**defaults["edge"], **attributes})
@@ -186,7 +191,7 @@ def _add_dot_block(graph: nx.DiGraph, block: Any, inherited: Mapping[str, Attrib
     return list(dict.fromkeys(nodes))
 
 
-def _tidy(attributes: Iterable[tuple[str, Any]]) -> Attributes:
+def _in_lower_case(attributes: Iterable[tuple[str, Any]]) -> Attributes:
     return {key.lower(): str(value or "").strip('"').lower() for key, value in attributes}
 
 
@@ -204,9 +209,9 @@ def _add_node(graph: nx.DiGraph, name: str, attributes: Attributes) -> str:
     flags = {key for key, value in attributes.items() if value in ("", "true", "yes", "1")}
     if "selected" in flags:
         raise InputError(f"The graph marks {name!r} as selected on, which is not supported.")
-    unknown = [key for key, value in attributes.items() if not value and key != "label"]
-    if unknown := [key for key in unknown if key not in _FLAGS.split("|")]:
-        raise InputError(f"The mark {unknown[0]!r} on {name!r} is not understood. Try [latent].")
+    for key, value in attributes.items():
+        if not value and key not in ("label", *_FLAGS.split("|")):
+            raise InputError(f"The mark {key!r} on {name!r} is not understood. Try [latent].")
     hidden = bool(flags & set(_HIDDEN.split("|"))) or attributes.get("observed") in ("no", "false")
     graph.add_node(name, measured=not hidden and graph.nodes.get(name, {}).get("measured", True))
     graph.nodes[name].update(dict.fromkeys(flags & {"exposure", "outcome"}, True))

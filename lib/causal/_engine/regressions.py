@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import linalg
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 # Too weak to move an estimate, but it keeps coefficients finite where a category never varies.
@@ -84,7 +85,7 @@ class Regression:
         index = terms @ self.coefficients
         if not self.is_logistic:
             return index, np.ones(len(terms))
-        chance = (1 + np.tanh(index / 2)) / 2
+        chance = expit(index)
         return self.low + (self.high - self.low) * chance, chance * (1 - chance)
 
 
@@ -102,6 +103,12 @@ def logistic(terms: np.ndarray, labels: np.ndarray) -> LogisticRegression:
 def inverse(information: np.ndarray) -> np.ndarray:
     """The inverse of a symmetric `information` matrix, ignoring terms that repeat others."""
     return linalg.pinvh(information, rtol=1e-11)
+
+
+def residuals_from(terms: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """A function that gives what least squares on the `terms` leaves of any columns."""
+    solve = inverse(terms.T @ terms)
+    return lambda values: values - terms @ (solve @ (terms.T @ values))
 
 
 def standardised(values: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ FEWEST_ROWS_IN_A_STEP = 20
 SHARPNESSES = np.geomspace(4, 150, 16)  # of a slanted step, per standard deviation of its score
 
 
-def tilted(
+def reweighed_step(
     score: np.ndarray,
     parts: np.ndarray,
     left: np.ndarray,
@@ -39,22 +39,23 @@ def tilted(
     return best
 
 
-def blends(forms: list[list[np.ndarray]], residuals: np.ndarray, bar: float) -> np.ndarray:
+def blends(ranks: np.ndarray, numbers: np.ndarray, residuals: np.ndarray, bar: float) -> np.ndarray:
     """Differences and sums of two numbers, and products of three, that the residuals point to.
 
     A rule such as "the two prices are close" is two steps in such a blend. A product must pass
     the `bar` to count as pointed to.
     """
-    ranks = np.column_stack([pair[0] for pair in forms])
     found = [ranks[:, :0]]
     strength = np.triu(product_strength(ranks, residuals), 1)
-    for i, j in top(strength * (strength > bar), PAIRS_BLENDED):
-        for x, z in ((forms[i][0], forms[j][0]), (forms[i][-1], forms[j][-1])):
-            found += [x - z, x + z]
+    for i, j in strongest_pairs(strength, PAIRS_BLENDED, bar):
+        for form in (ranks, numbers):
+            found += [form[:, i] - form[:, j], form[:, i] + form[:, j]]
+    if ranks.shape[1] > MOST_NUMBERS_IN_TRIPLES:
+        return np.column_stack(found)
     triples = []
-    for k in range(2, len(forms)) if len(forms) <= MOST_NUMBERS_IN_TRIPLES else ():
+    for k in range(2, ranks.shape[1]):
         strength = np.triu(product_strength(ranks[:, :k], residuals * ranks[:, [k]]), 1)
-        triples += [(strength[i, j], [i, j, k]) for i, j in top(strength * (strength > bar), 1)]
+        triples += [(strength[i, j], [i, j, k]) for i, j in strongest_pairs(strength, 1, bar)]
     for _, three in sorted(triples)[-TRIPLES_TRIED:]:
         found += [ranks[:, three].prod(axis=1), _joint_steps(ranks[:, three], residuals)]
     return np.column_stack(found)
@@ -63,9 +64,10 @@ def blends(forms: list[list[np.ndarray]], residuals: np.ndarray, bar: float) -> 
 def _joint_steps(numbers: np.ndarray, residuals: np.ndarray) -> np.ndarray:
     """The product of a step from -1 to 1 in each of the `numbers`, placed in turn."""
     steps = np.where(numbers > 0, 1.0, -1.0)
-    for i, values in [*enumerate(numbers.T)] * 2:
-        others = np.delete(steps, i, axis=1).prod(axis=1, keepdims=True)
-        steps[:, i] = 2.0 * best_step(values, np.argsort(values), residuals * others) - 1
+    for _ in range(2):
+        for i, values in enumerate(numbers.T):
+            others = np.delete(steps, i, axis=1).prod(axis=1, keepdims=True)
+            steps[:, i] = 2.0 * best_step(values, np.argsort(values), residuals * others) - 1
     return steps.prod(axis=1)
 
 
@@ -97,6 +99,7 @@ def product_strength(parents: np.ndarray, residuals: np.ndarray) -> np.ndarray:
     return np.triu(strength / (squares.T @ squares + 1))
 
 
-def top(strength: np.ndarray, most: int) -> list[tuple[int, int]]:
-    strongest = np.argsort(-strength, axis=None)[: min(most, int(np.count_nonzero(strength)))]
-    return [divmod(position, len(strength)) for position in strongest]
+def strongest_pairs(strength: np.ndarray, most: int, bar: float = 0) -> list[tuple[int, int]]:
+    """The row and column of the `most` highest cells of `strength` that pass the `bar`."""
+    strongest = np.argsort(-strength, axis=None)[:most]
+    return [divmod(at, len(strength)) for at in strongest if strength.flat[at] > bar]

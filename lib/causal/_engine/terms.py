@@ -4,6 +4,7 @@ Both regressions get every shape that either needs, without shrinkage. A bias ca
 from a shape too faint to show in either, whereas shrunken models each leave part of every shape.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,7 +14,13 @@ from scipy.special import chdtri, ndtri
 
 from lib.causal._engine import shapes
 from lib.causal._engine.coding import MAX_CELLS, is_smooth, linear_block
-from lib.causal._engine.regressions import Regression, inverse, logistic, standardised
+from lib.causal._engine.regressions import (
+    Regression,
+    inverse,
+    logistic,
+    residuals_from,
+    standardised,
+)
 from lib.causal.crossfit import cross_fit, deal_folds
 from lib.progress import progress
 
@@ -26,10 +33,16 @@ STEP_CHANCE, PRODUCT_CHANCE, LEARNER_CHANCE = 3e-3, 3e-4, 0.025
 
 
 class Terms(NamedTuple):
-    """A `matrix` that starts with 1, its last `found` columns learnt, and intervals' `widening`."""
+    """The inputs of both regressions.
+
+    Attributes:
+        matrix: A column per term. The first is the constant 1.
+        n_plain: How many of them, at the start, were not learnt from the data.
+        widening: The factor on intervals that allows for the learning.
+    """
 
     matrix: np.ndarray
-    found: int = 0
+    n_plain: int
     widening: float = 1.0
 
 
@@ -44,7 +57,8 @@ class _Fit:
 def textbook_terms(blocks: dict[str, pd.DataFrame], n: int) -> Terms:
     """`n` rows of a constant, the covariates' `blocks`, and the square of each number."""
     squares = [linear_block(block) ** 2 for block in blocks.values() if is_smooth(block)]
-    return Terms(np.hstack([np.ones((n, 1)), *map(linear_block, blocks.values()), *squares]))
+    terms = np.hstack([np.ones((n, 1)), *map(linear_block, blocks.values()), *squares])
+    return Terms(terms, terms.shape[1])
 
 
 def learnt_terms(
@@ -55,48 +69,53 @@ def learnt_terms(
     Steps and products are added for as long as they explain something, and then a step in a sum.
     Last, the `learner`, cross-fitted by `seed`, looks for whatever is left.
     """
-    numbers = [block for block in blocks.values() if is_smooth(block)]
-    others = [linear_block(block) for block in blocks.values() if not is_smooth(block)]
-    forms = [_forms(block) for block in numbers]
-    skewed = [form for pair in forms for form in pair[1:]]
-    terms = np.hstack([np.ones((len(y), 1)), *(pair[0] for pair in forms), *others, *skewed])
-    if not blocks or (len(blocks) == 1 and not numbers):
-        return Terms(terms)  # the indicators of one category can take any shape already
+    ranks, numbers = _ranks_and_numbers(list(filter(is_smooth, blocks.values())), len(y))
+    categories = [linear_block(block) for block in blocks.values() if not is_smooth(block)]
+    skewed = numbers[:, (numbers != ranks).any(axis=0)]
+    terms = np.hstack([np.ones((len(y), 1)), ranks, *categories, skewed])
+    n_plain, n_numbers = terms.shape[1], numbers.shape[1]
+    if not n_numbers and len(categories) <= 1:
+        return Terms(terms, n_plain)  # the indicators of one category can take any shape already
     arm = pd.factorize(arm)[0]  # the same terms whichever level is the reference
-    n_plain = terms.shape[1]
-    room = min(np.bincount(arm).min() // ROWS_PER_TERM, MAX_ADDED_TERMS)
-    budget = min(terms.shape[1] + room, MAX_CELLS // len(y))
-    orders = [np.argsort(score) for score in terms[:, 1 : 1 + len(numbers)].T]
+    smallest_level = np.bincount(arm).min()
+    most_added = min(smallest_level // ROWS_PER_TERM, MAX_ADDED_TERMS)
+    budget = min(n_plain + most_added, MAX_CELLS // len(y))
+    orders = [np.argsort(column) for column in ranks.T]
 
     fit = _fit(terms, arm, y)
-    slanted = _slanted_step(terms, forms, fit, arm, y) if len(numbers) > 1 else []
-    product_bar = chdtri(fit.residuals.shape[1], PRODUCT_CHANCE)
-    blends = shapes.blends(forms, fit.residuals, product_bar) if len(numbers) > 1 else terms[:, :0]
+    slanted, blends = None, terms[:, :0]
+    if n_numbers > 1:
+        slanted = _slanted_step(terms, (ranks, numbers), fit, arm, y)
+        blends = shapes.blends(ranks, numbers, fit.residuals, _bar(fit, PRODUCT_CHANCE))
     for _ in progress(range(MAX_ROUNDS), "Looking for steps and products"):
-        added = _useful_terms(terms, blends, fit, orders, n_plain, room=budget - terms.shape[1])
-        if not added:
+        if (room := budget - terms.shape[1]) <= 0:
+            break
+        proposals, bars = _propose(terms, n_plain, blends, fit, orders)
+        if not (added := _select(proposals, bars, terms, fit.residuals, room)):
             break
         terms = np.column_stack([terms, *added])
         fit = _fit(terms, arm, y)
-    # Added sooner, it would hide the corners that it resembles. The bar counts its weights too.
-    bar = chdtri(fit.residuals.shape[1] + len(numbers), [STEP_CHANCE])
-    if slanted and _chosen(np.column_stack(slanted), bar, terms, fit.residuals, room=1):
-        terms = np.column_stack([terms, *slanted])
+    # Added sooner, it would hide the corners that it resembles.
+    if slanted is not None and _is_useful_step(slanted, terms, fit, n_weights=n_numbers):
+        terms = np.column_stack([terms, slanted])
         fit = _fit(terms, arm, y)
     terms = np.column_stack([terms, *_learner_terms(terms, fit, arm, learner, seed)])
-    found = terms.shape[1] - n_plain
     # Sandwich errors miss the noise that the terms fit. And the more shapes were found, the more
     # lie just under the bar, each with a bias of the order of 1 / √n standard errors.
-    spent = 2 * terms.shape[1] / np.bincount(arm).min() + found / np.sqrt(len(y))
-    return Terms(terms, found, np.sqrt(1 + spent))
+    spent = 2 * terms.shape[1] / smallest_level + (terms.shape[1] - n_plain) / np.sqrt(len(y))
+    return Terms(terms, n_plain, np.sqrt(1 + spent))
 
 
-def _forms(block: pd.DataFrame) -> list[np.ndarray]:
-    """A number's ranks on the normal scale, which undo any skew, and the number itself."""
-    number = linear_block(block)
-    ranks = standardised(ndtri(block.rank().to_numpy() / (len(block) + 1)))
-    # Two forms that differ only in a few extreme rows would let the models extrapolate wildly.
-    return [number] if np.mean(number * ranks) > 0.99 else [ranks, number]
+def _ranks_and_numbers(blocks: list[pd.DataFrame], n: int) -> tuple[np.ndarray, np.ndarray]:
+    """A column per number: its ranks on the normal scale, which undo any skew, and itself."""
+    ranks, numbers = np.empty((2, n, len(blocks)))
+    for i, block in enumerate(blocks):
+        number = linear_block(block)
+        rank = standardised(ndtri(block.rank().to_numpy() / (n + 1)))
+        # Two forms that differ only in a few extreme rows would let the models extrapolate wildly.
+        is_normal = np.mean(number * rank) > 0.99
+        ranks[:, [i]], numbers[:, [i]] = number if is_normal else rank, number
+    return ranks, numbers
 
 
 def _fit(terms: np.ndarray, arm: np.ndarray, y: np.ndarray) -> _Fit:
@@ -111,67 +130,73 @@ def _fit(terms: np.ndarray, arm: np.ndarray, y: np.ndarray) -> _Fit:
 
 
 def _slanted_step(
-    terms: np.ndarray, forms: list[list[np.ndarray]], fit: _Fit, arm: np.ndarray, y: np.ndarray
-) -> list[np.ndarray]:
-    """A step in a weighted sum of the numbers or of their ranks, if the residuals show one.
+    terms: np.ndarray, forms: Iterable[np.ndarray], fit: _Fit, arm: np.ndarray, y: np.ndarray
+) -> np.ndarray | None:
+    """A step in a weighted sum of the numbers, in one of their `forms`, if residuals show it.
 
     That is what a rule such as "a score above 50" leaves. Steps in single covariates and trees
     can only approach it by stairs.
     """
-    solve = inverse(terms.T @ terms)
-
-    def beyond_terms(values: np.ndarray) -> np.ndarray:
-        return values - terms @ (solve @ (terms.T @ values))
-
+    beyond_terms = residuals_from(terms)
     targets = standardised(np.column_stack([arm[:, None] == np.arange(1, arm.max() + 1), y]))
     left = standardised(np.linalg.qr(beyond_terms(targets)).Q)
-    bar = chdtri(targets.shape[1], [STEP_CHANCE])
     steps: list[tuple[float, np.ndarray]] = []
-    for form in (0, -1):
-        parts = np.column_stack([terms[:, :1], *(pair[form] for pair in forms)])
+    for form in forms:
+        parts = np.column_stack([terms[:, :1], form])
         fitted = parts @ (inverse(parts.T @ parts) @ (parts.T @ targets))
         score = standardised(np.linalg.svd(fitted, full_matrices=False).U[:, 0])
         above = shapes.best_step(score, np.argsort(score), fit.residuals)
-        if _chosen(standardised(above[:, None] * 1.0), bar, terms, fit.residuals, room=1):
-            steps.append(shapes.tilted(score - score[above].min(), parts, left, beyond_terms))
-    return [standardised(max(steps, key=lambda step: step[0])[1])] if steps else []
+        if _is_useful_step(standardised(1.0 * above), terms, fit):
+            steps.append(
+                shapes.reweighed_step(score - score[above].min(), parts, left, beyond_terms)
+            )
+    if not steps:
+        return None
+    _, best = max(steps, key=lambda step: step[0])
+    return standardised(best)
 
 
-def _useful_terms(
-    terms: np.ndarray,
-    blends: np.ndarray,
-    fit: _Fit,
-    orders: list[np.ndarray],
-    n_plain: int,
-    room: int,
-) -> list[np.ndarray]:
-    """Of the best steps and products, those that explain the residuals, strongest first."""
-    if room <= 0:
-        return []
+def _propose(
+    terms: np.ndarray, n_plain: int, blends: np.ndarray, fit: _Fit, orders: list[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The steps and products that follow the residuals best, and the bar that each must pass.
+
+    `orders` sorts each number. The numbers are the first terms after the constant.
+    """
     residuals = fit.residuals
     parents = np.hstack([terms[:, 1:], fit.indexes])
     derived = np.hstack([terms[:, n_plain:], blends, fit.indexes])
     steps = [shapes.best_step(parents[:, i], order, residuals) for i, order in enumerate(orders)]
     steps += [shapes.best_step(values, np.argsort(values), residuals) for values in derived.T]
+
     strength = shapes.product_strength(parents, residuals)
-    products = [parents[:, i] * parents[:, j] for i, j in shapes.top(strength, PRODUCTS_PER_ROUND)]
-    products += list(blends.T)
-    for i, j in shapes.top(np.triu(strength[: len(orders), : len(orders)], 1), CORNERS_PER_ROUND):
+    pairs = shapes.strongest_pairs(strength, PRODUCTS_PER_ROUND)
+    products = [parents[:, i] * parents[:, j] for i, j in pairs] + list(blends.T)
+    among_numbers = np.triu(strength[: len(orders), : len(orders)], 1)
+    for i, j in shapes.strongest_pairs(among_numbers, CORNERS_PER_ROUND):
         products += shapes.best_corner(
             parents[:, i], orders[i], parents[:, j], orders[j], residuals
         )
-    proposals = standardised(np.column_stack([*steps, *products]).astype(float))
-    chances = np.repeat([STEP_CHANCE, PRODUCT_CHANCE], [len(steps), len(products)])
-    bars = chdtri(residuals.shape[1], chances)
-    return _chosen(proposals, bars, terms, residuals, room)
+    bars = [_bar(fit, STEP_CHANCE)] * len(steps) + [_bar(fit, PRODUCT_CHANCE)] * len(products)
+    return standardised(np.column_stack([*steps, *products]).astype(float)), np.array(bars)
 
 
-def _chosen(
+def _bar(fit: _Fit, chance: float, n_weights: int = 0) -> float:
+    """The score statistic that a useless term with some fitted weights passes by this `chance`."""
+    return chdtri(fit.residuals.shape[1] + n_weights, chance)
+
+
+def _is_useful_step(step: np.ndarray, terms: np.ndarray, fit: _Fit, n_weights: int = 0) -> bool:
+    bars = np.array([_bar(fit, STEP_CHANCE, n_weights)])
+    return bool(_select(step[:, None], bars, terms, fit.residuals, room=1))
+
+
+def _select(
     proposals: np.ndarray, bars: np.ndarray, terms: np.ndarray, residuals: np.ndarray, room: int
 ) -> list[np.ndarray]:
     """Forward selection of the proposals whose score statistic passes their bar."""
     # What each proposal adds to the terms, kept up to date as others are chosen.
-    new = proposals - terms @ (inverse(terms.T @ terms) @ (terms.T @ proposals))
+    new = residuals_from(terms)(proposals)
     gram, explained = new.T @ new, new.T @ residuals
     noise = np.maximum((new**2).T @ residuals**2 / (gram.diagonal()[:, None] + 1e-9), 1)
     chosen: list[np.ndarray] = []
