@@ -81,11 +81,15 @@ class Column:
         raise InputError(f"No {key} column among: {listed}. {advice} to say which it is.")
 
     def _ranks(self, key: str) -> list[set[str]]:
+        """Sets of equally good names, best first."""
         if self.given is not None:
             return [{plain(self.given)}]
-        first = [key] if self.prefer is None else self.prefer
-        ranks = [*([n] for n in first), [key, *self.aliases], *([n] for n in self.fallback)]
-        return [set(map(plain, rank)) for rank in ranks]
+        preferred = [key] if self.prefer is None else self.prefer
+        return [
+            *({plain(name)} for name in preferred),
+            {plain(name) for name in (key, *self.aliases)},
+            *({plain(name)} for name in self.fallback),
+        ]
 
 
 def plain(name: object) -> str:

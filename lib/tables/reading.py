@@ -243,11 +243,16 @@ def _without_headers(fetched: dict[int, Any], header: Sequence[str]) -> dict[int
     """Empty the rows that repeat the header, as in files that were joined end to end."""
     if len(fetched) < 2 or not all(map(values.is_text, fetched.values())):
         return fetched
-    again = pa.scalar(True)
+    again, n_named = pa.scalar(True), []
     for position, cells in fetched.items():
-        again = pc.and_(again, pc.equal(cells, header[position]).fill_null(False))
+        is_named = pc.equal(cells, header[position]).fill_null(False)
+        again = pc.and_(again, is_named)
         if header[position].isdecimal() or not pc.any(again).as_py():
             return fetched
+        n_named.append(pc.sum(is_named).as_py())
+    # Where other rows hold each of the names too, they are values: a column Y may hold Y and N.
+    if min(n_named) > pc.sum(again).as_py():
+        return fetched
     return {position: pc.if_else(again, None, cells) for position, cells in fetched.items()}
 
 

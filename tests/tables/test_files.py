@@ -100,6 +100,12 @@ def test_a_repeated_header_is_skipped_in_any_format(tmp_path):
         assert read_table(source, OFFERS).to_dict("list") == EXPECTED
 
 
+def test_values_that_spell_the_header_are_kept(tmp_path):
+    text = "A,Y\n" + "A,Y\nA,N\nB,Y\nB,N\n" * 2
+    found = read(tmp_path, text, {"A": Column("auto"), "Y": Column("auto")})
+    assert found == {"A": list("AABB") * 2, "Y": list("YNYN") * 2}
+
+
 def test_a_glob_reads_files_in_name_order_whatever_their_layout(tmp_path):
     frame = pd.DataFrame(EXPECTED)
     frame[2:].to_parquet(tmp_path / "day3.parquet")
