@@ -62,6 +62,13 @@ def map(
     else:
         with joblib.parallel_config(backend="dask", client=_client):
             pool = joblib.Parallel(-1, batch_size=1, return_as="generator")
-    # scikit-learn swaps the warning filters as it fits, and two threads can leave them swapped.
-    with warnings.catch_warnings():
-        return list(progress(pool(tasks), label, len(tasks)))
+    # scikit-learn empties the warning filters for a moment as it fits. Two threads can leave them
+    # empty, and it then complains of that at every step. So warnings wait until the end.
+    with warnings.catch_warnings(record=True) as held:
+        results = list(progress(pool(tasks), label, len(tasks)))
+    seen: dict[Any, Any] = {}
+    for warning in held:
+        if "`sklearn.utils.parallel.delayed` should" not in str(warning.message):
+            place = warning.filename, warning.lineno
+            warnings.warn_explicit(warning.message, warning.category, *place, registry=seen)
+    return results

@@ -1,9 +1,11 @@
 import os
 import time
+import warnings
 
 import numpy as np
 import pytest
 from distributed import LocalCluster
+from sklearn.utils.parallel import Parallel, delayed
 
 from lib import parallel
 
@@ -29,6 +31,20 @@ def test_results_keep_the_order_of_their_items():
 def test_an_error_in_a_task_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         parallel.map(lambda n: 1 / n, [1, 0, 2])
+
+
+def test_a_tasks_own_warning_shows_once_and_emptied_filters_cause_none():
+    def fit(number):
+        warnings.resetwarnings()  # as another thread's fit does, at the worst moment
+        warnings.warn("The fit did not converge.", stacklevel=1)
+        return Parallel(1)([delayed(abs)(number)])
+
+    with warnings.catch_warnings(record=True) as shown:
+        warnings.simplefilter("default")
+        filters = list(warnings.filters)
+        assert parallel.map(fit, [-1, -2, -3]) == [[1], [2], [3]]
+        assert warnings.filters == filters
+    assert [str(warning.message) for warning in shown] == ["The fit did not converge."]
 
 
 def test_a_cluster_gives_the_same_results_when_a_worker_is_lost(cluster, tmp_path):
