@@ -1,6 +1,7 @@
 """A readout in plain words. Offers' names appear as they were written."""
 
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -13,24 +14,26 @@ from lib.bandits.verdicts import MIN_LIFT, SPLIT_ALARM
 from lib.tables import describe_columns
 
 DECISIONS = {
-    "winner": "Winner",
-    "no_difference": "No difference that matters",
-    "continue": "Continue",
-    "check_split": "Check the split",
+    "winner": "a winner",
+    "no_difference": "no difference that matters",
+    "continue": "no verdict yet",
+    "check_split": "a split to check",
 }
 MOST_TESTS_TOLD = 4
 MOST_OFFERS_TOLD = 5
-MOST_ROWS_SHOWN = 25
 
 
 def units(results: pd.DataFrame) -> tuple[str, str]:
     """What `results` are judged by and per what, such as "conversions" and "visitor"."""
     columns = results.attrs.get("columns", {})
     size = columns.get("impressions", "").casefold()
-    unit = "impression" if "impr" in size or "view" in size else "visitor"
-    unit = "recipient" if any(word in size for word in ("deliver", "recipient", "sen")) else unit
-    outcome = "clicks" if names.is_among(columns.get("clicks"), names.CLICKS) else "conversions"
-    return "revenue" if "revenue" in results and results["revenue"].any() else outcome, unit
+    if re.search("deliver|recipient|sen", size):
+        unit = "recipient"
+    else:
+        unit = "impression" if re.search("impr|view", size) else "visitor"
+    if "revenue" in results and results["revenue"].any():
+        return "revenue", unit
+    return "clicks" if names.is_among(columns.get("clicks"), names.CLICKS) else "conversions", unit
 
 
 def describe_results(results: pd.DataFrame) -> str:
@@ -38,14 +41,14 @@ def describe_results(results: pd.DataFrame) -> str:
     outcome, unit = units(results)
     n_offers = len(results.drop_duplicates(results.columns.intersection(["test", "offer"])))
     n_tests = results["test"].nunique() if "test" in results else 1
-    within = ", within days" * _has_days(results)
+    tests = f"{n_tests:,} tests, " if n_tests > 1 else ""
+    within = ", within days" if _has_days(results) else ""
     size = (
-        f"{f'{n_tests:,} tests, ' if n_tests > 1 else ''}{n_offers:,} offers and "
-        f"{results['impressions'].sum():,} {unit}s, judged by {outcome} per {unit}{within}."
+        f"{tests}{n_offers:,} offers and {results['impressions'].sum():,} {unit}s, "
+        f"judged by {outcome} per {unit}{within}."
     )
-    return " ".join(
-        filter(None, [size, describe_columns(results), *results.attrs.get("notes", [])])
-    )
+    sentences = [size, describe_columns(results), *results.attrs.get("notes", [])]
+    return " ".join(filter(None, sentences))
 
 
 def describe_verdicts(
@@ -54,15 +57,11 @@ def describe_verdicts(
     """The `verdicts` of `decide` at this `min_lift`, with amounts from `tomorrow`'s `plan`."""
     if len(verdicts) > MOST_TESTS_TOLD:
         counts = verdicts["decision"].value_counts()
-        told = ["a winner", "no difference that matters", "no verdict yet", "a split to check"]
-        parts = [
-            f"{words} in {counts[key]:,}"
-            for key, words in zip(DECISIONS, told, strict=True)
-            if key in counts
-        ]
-        n_small = ((verdicts["decision"] == "winner") & (verdicts["lift"] < min_lift)).sum()
-        small = f" Of the winners, {n_small:,} lead by under {_percent(min_lift)}." * bool(n_small)
-        return [f"Of {len(verdicts):,} tests, there is now {_listed(parts)}.{small}"]
+        parts = [f"{words} in {counts[key]:,}" for key, words in DECISIONS.items() if key in counts]
+        text = f"Of {len(verdicts):,} tests, there is now {_listed(parts)}."
+        if n_small := ((verdicts["decision"] == "winner") & (verdicts["lift"] < min_lift)).sum():
+            text += f" Of the winners, {n_small:,} lead by under {_percent(min_lift)}."
+        return [text]
     return [
         _opening(row.test, len(verdicts)) + _verdict(row, _own(plan, row.test), min_lift)
         for row in verdicts.itertuples()
@@ -122,56 +121,24 @@ def describe_trust(
     return sentences
 
 
-def overview(offers: pd.DataFrame, verdicts: pd.DataFrame) -> tuple[pd.DataFrame, dict, str]:
-    """A table for people, its formats and a caption: of `offers`, or of many tests' `verdicts`."""
-    outcome, unit = units(offers)
-    if len(verdicts) > MOST_TESTS_TOLD:
-        order = verdicts["decision"].map({"check_split": 0, "winner": 1, "continue": 2}).fillna(3)
-        rows = verdicts.assign(order=order).sort_values(["order", "low"], ascending=[True, False])
-        columns = {
-            "test": rows["test"],
-            "verdict": rows["decision"].map(DECISIONS),
-            "leader": rows["offer"],
-            "lead": rows["lift"],
-            "95% interval": list(map(_interval, rows["low"], rows["high"])),
-            f"{unit}s": rows["impressions"],
-        }
-        caption, rest = (
-            "The lead is over the closest undecided rival, if any.",
-            "most pressing tests; verdict.csv",
-        )
-    else:
-        rows = offers.assign(order=offers["test"].factorize()[0])
-        rows = rows.sort_values(["order", "p_best"], ascending=[True, False])
-        columns = {"test": rows["test"]} if len(verdicts) > 1 else {}
-        columns |= {
-            "offer": rows["offer"],
-            "lift": rows["lift"],
-            "95% interval": list(map(_interval, rows["lift_low"], rows["lift_high"])),
-            "chance of being best": rows["p_best"].map(_chance),
-            f"{outcome} per {unit}": rows["rate"],
-            f"{unit}s": rows["impressions"],
-        }
-        days = "allow for the days, and " * _has_days(offers)
-        caption = f"Lifts are over the control. Rates {days}are shrunk towards each other."
-        if days and len(rows) > 2:
-            caption += " Each pair is compared on its own days, so lifts need not subtract."
-        rest = "first rows; offers.csv"
-    if len(rows) > MOST_ROWS_SHOWN:
-        caption += f" These are the {MOST_ROWS_SHOWN} {rest} has all {len(rows):,}."
-    rate = "#,.4g" if outcome == "revenue" else ".2%" if offers["rate"].min() > 0.001 else ".4%"
-    formats = {"lift": "+.1%", "lead": "+.1%", f"{outcome} per {unit}": rate}
-    return pd.DataFrame(columns)[:MOST_ROWS_SHOWN], formats, caption
-
-
-def _has_days(table: pd.DataFrame) -> bool:
-    columns = table.attrs.get("columns", {})
-    return "day" in table or (
-        "overlap" in table and ("time" in columns or "segment" not in columns)
+def describe_split(results: pd.DataFrame, verdicts: pd.DataFrame) -> str:
+    """Whether `results` are split as planned or, if the `verdicts` had no plan, evenly."""
+    if verdicts["split_p"].notna().any():
+        is_broken = (verdicts["decision"] == "check_split").any()
+        return "" if is_broken else "The traffic is split as planned."
+    totals = results.groupby(["test", "offer"], sort=False, as_index=False)["impressions"].sum()
+    uneven = (split_p_values(totals, planned_shares(totals, "even")) < SPLIT_ALARM).sum()
+    if not uneven:
+        return ""
+    where = f" in {uneven:,} of the tests" if len(verdicts) > 1 else ""
+    return (
+        f"The split is not even{where}. If it was meant to be, set planned_split to even: a "
+        "broken split voids the verdict."
     )
 
 
-def _interval(low: float, high: float) -> str:
+def interval(low: float, high: float) -> str:
+    """A lift's interval from `low` to `high`, which may be endless or missing."""
     if pd.isna(low):
         return "–"
     digits = 2 if min(abs(low), abs(high)) < 0.0005 else 1  # show which side of zero an end is on
@@ -179,8 +146,18 @@ def _interval(low: float, high: float) -> str:
     return f"{low:+z.{digits}%} {upper}"
 
 
-def _chance(chance: float) -> str:
-    return "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"{chance:.0%}"
+def chance(share: float) -> str:
+    """The `share` of draws in which something held, worded so as never to sound certain."""
+    if share > 0.99:
+        return "over 99%"
+    return "under 1%" if share < 0.01 else f"{share:.0%}"
+
+
+def _has_days(table: pd.DataFrame) -> bool:
+    """Whether it has days, or had them before they were added up."""
+    columns = table.attrs.get("columns", {})
+    had_only_segments = "segment" in columns and "time" not in columns
+    return "day" in table or ("overlap" in table and not had_only_segments)
 
 
 def _verdict(row: Any, plan: pd.DataFrame, min_lift: float) -> str:
@@ -201,9 +178,12 @@ def _verdict(row: Any, plan: pd.DataFrame, min_lift: float) -> str:
         )
     lead = _lead(row, plan, outcome, unit)
     if row.decision == "winner":
-        small = f" The gain is under the {_percent(min_lift)} that matters." * (row.high < min_lift)
-        untried = " Offers that have not run are left out." * bool((plan["impressions"] == 0).any())
-        return f"“{row.offer}” wins: run it. It {lead}{small}{untried}"
+        text = f"“{row.offer}” wins: run it. It {lead}"
+        if row.high < min_lift:
+            text += f" The gain is under the {_percent(min_lift)} that matters."
+        if (plan["impressions"] == 0).any():
+            text += " Offers that have not run are left out."
+        return text
     if row.decision == "no_difference":
         return (
             f"No difference that matters: stop, and run “{row.offer}” or “{row.rival}”. They are "
@@ -219,11 +199,12 @@ def _lead(row: Any, plan: pd.DataFrame, outcome: str, unit: str) -> str:
     if pd.isna(row.lift):
         return f"has {outcome}, and on the same days “{row.rival}” has none."
     rival = f"its {which} rival, “{row.rival}”" if len(plan) > 2 else f"“{row.rival}”"
-    reach = _interval(row.low, row.high)
+    reach = interval(row.low, row.high)
     theirs = plan[plan["offer"] == row.rival].iloc[0]
     gain = 10_000 * abs(row.lift) * theirs["observed"] / theirs.get("day_factor", 1)
-    more = "more" if row.lift >= 0 else "less" if outcome == "revenue" else "fewer"
-    amount = f"{_rounded(gain)} {more} {'in ' * (outcome == 'revenue')}{outcome}"
+    less = "less" if outcome == "revenue" else "fewer"
+    more = "more" if row.lift >= 0 else less
+    amount = f"{_rounded(gain)} {more} {'in revenue' if outcome == 'revenue' else outcome}"
     return (
         f"has had {abs(row.lift):.1%} {more} {outcome} per {unit} than {rival} "
         f"(95% interval {reach}): about {amount} per 10,000 {unit}s."
@@ -239,21 +220,7 @@ def _wait(row: Any, plan: pd.DataFrame, unit: str) -> str:
     if pd.isna(row.days) or not names.is_among(time, names.DAYS + names.CLOCKS):
         return f"{wait}."
     days = math.ceil(row.more_impressions / row.impressions * row.days)
-    return f"{wait} ({_rounded(days)} day{'s' * (days > 1)} at the pace so far)."
-
-
-def describe_split(results: pd.DataFrame, verdicts: pd.DataFrame) -> str:
-    """Whether `results` are split as planned or, if the `verdicts` had no plan, evenly."""
-    if verdicts["split_p"].notna().any():
-        is_fine = not (verdicts["decision"] == "check_split").any()
-        return "The traffic is split as planned." * is_fine
-    totals = results.groupby(["test", "offer"], sort=False, as_index=False)["impressions"].sum()
-    uneven = (split_p_values(totals, planned_shares(totals, "even")) < SPLIT_ALARM).sum()
-    where = f" in {uneven:,} of the tests" if len(verdicts) > 1 else ""
-    return (
-        f"The split is not even{where}. If it was meant to be, set planned_split to even: a "
-        "broken split voids the verdict."
-    ) * bool(uneven)
+    return f"{wait} ({_rounded(days)} {'days' if days > 1 else 'day'} at the pace so far)."
 
 
 def _shares(offers: pd.Series, shares: pd.Series) -> str:
@@ -265,7 +232,7 @@ def _shares(offers: pd.Series, shares: pd.Series) -> str:
     rest = ranked[len(top) :]
     parts = [f"“{offer}” {_percent(share)}" for offer, share in top.items()]
     if rest.nunique() == 1 and len(rest) > 1:
-        others = f"the {'other ' * bool(parts)}{len(rest):,} offers"
+        others = f"the other {len(rest):,} offers" if parts else f"the {len(rest):,} offers"
         parts.append(f"each of {others} {_percent(rest.iloc[0])}")
     elif len(rest):
         parts.append(f"the {'rest' if parts else 'offers together'} {_percent(rest.sum())}")
@@ -285,8 +252,10 @@ def _listed(parts: list[str]) -> str:
 
 
 def _percent(share: float) -> str:
-    return f"{float(f'{100 * share:.1f}' if share >= 0.001 else f'{100 * share:.1g}'):g}%"
+    digits = ".1f" if share >= 0.001 else ".1g"
+    return f"{float(format(100 * share, digits)):g}%"
 
 
 def _rounded(amount: float) -> str:
-    return f"{float(f'{amount:.2g}'):,.12g}"
+    two_digits = float(f"{amount:.2g}")
+    return f"{two_digits:,.12g}"
