@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from lib import parallel
 from lib.agents._engine.simulator import one_blas_thread
-from lib.agents.phases import MODELS, apply, explore, train
+from lib.agents.phases import MODELS, Agents, apply, explore, train
 from lib.agents.policy import Policy
 from lib.agents.world import RESULTS, World
 from lib.errors import InputError, suggest
@@ -24,10 +24,12 @@ def quality(policy: Policy, experience: pd.DataFrame) -> pd.DataFrame:
     """For each result: its share of the `experience`, and the `policy`'s precision and recall."""
     actual = experience["result"].cat.codes.to_numpy()
     predicted = policy.predict_proba(experience).to_numpy().argmax(axis=1)
-    rows, calls, hits = (
-        pd.Series(np.bincount(codes, minlength=len(RESULTS)), pd.Index(RESULTS, name="result"))
-        for codes in (actual, predicted, actual[actual == predicted])
-    )
+
+    def count(results: np.ndarray) -> pd.Series:
+        counts = np.bincount(results, minlength=len(RESULTS))
+        return pd.Series(counts, pd.Index(RESULTS, name="result"))
+
+    rows, calls, hits = count(actual), count(predicted), count(actual[actual == predicted])
     return pd.DataFrame(
         {"share": rows / len(actual), "precision": hits / calls, "recall": hits / rows}
     )
@@ -80,9 +82,12 @@ def compare(
             raise InputError(f"Unknown agents {kind!r}. {suggest(kind, KINDS)}")
 
     def experiment(seed: int) -> Iterable[dict[str, Any]]:
-        experience = explore(world, experience_steps if set(agents) & set(MODELS) else 1, seed)
+        players: dict[str, Agents] = {kind: kind for kind in agents}
+        if learners := [kind for kind in agents if kind in MODELS]:
+            experience = explore(world, experience_steps, seed)
+            players |= {kind: train(experience, kind, seed) for kind in learners}
         for kind in agents:
-            run = apply(world, train(experience, kind, seed) if kind in MODELS else kind, seed=seed)
+            run = apply(world, players[kind], seed=seed)
             yield {"agents": kind, "score": run.score, "good_share": run.good_share}
 
     return over_seeds(experiment, seeds)

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from lib.agents._engine import experience as tables
 from lib.agents._engine import judging
 from lib.agents._engine.decisions import NAMED
-from lib.agents._engine.fitting import Learner, trial_score
-from lib.agents._engine.simulator import Game, Simulator, as_table
+from lib.agents._engine.experience import gather, has_amounts, layout
+from lib.agents._engine.fitting import Learner
+from lib.agents._engine.simulator import Simulator, as_table
 from lib.agents.policy import Policy
 from lib.agents.world import World
 from lib.errors import InputError, require_between, require_whole, suggest
@@ -51,13 +51,15 @@ def explore(
     """
     if isinstance(guide, str):
         raise InputError("guide must be what train() returned, or a function.")
-    agents, is_guided = "random" if guide is None else guide, guide is not None
+    agents = "random" if guide is None else guide
     _require_playable(world, agents, 1 if steps is None else steps, seed)
     require_between("curiosity", curiosity, 0, 1)
     if steps is None and world.rating == "signs":
-        steps = 1000 if is_guided else 5000
-    players = Simulator(world, agents, rows_per_decision=1 + is_guided, curiosity=curiosity)
-    return tables.gather(players, seed, steps, 200_000 if is_guided else 600_000)
+        steps = 5000 if guide is None else 1000
+    decisions, rows = (600_000, 1) if guide is None else (200_000, 2)
+    return gather(
+        world, agents, seed, decisions, steps=steps, rows_per_decision=rows, curiosity=curiosity
+    )
 
 
 def train(
@@ -93,7 +95,7 @@ def train(
     require_whole("updates", updates, 1, 1_000_000)
     for width in hidden:
         require_whole("each width in hidden", width, 1, 1024)
-    tables.layout(experience)
+    layout(experience)
     if isinstance(model, str):
         if model not in MODELS:
             raise InputError(f"Unknown model {model!r}. {suggest(model, MODELS)}")
@@ -101,7 +103,7 @@ def train(
         from sklearn.base import RegressorMixin
 
         last = model[-1] if hasattr(model, "steps") else model
-        if not (isinstance(last, RegressorMixin) and tables.has_amounts(experience)):
+        if not (isinstance(last, RegressorMixin) and has_amounts(experience)):
             raise InputError(f"{type(model).__name__} has no predict_proba, which ratings need.")
     learner = Learner(model, seed, tuple(hidden), updates, whiten, balance, clip)
     return learner.learn(experience, world)
@@ -187,7 +189,7 @@ def apply(
         agents=as_table(game.agents).assign(total_score=game.records.total_score),
         board=game.board,
         paths=trail,
-        judge=partial(_history, world, agents, game, seed),
+        judge=partial(judging.history, world, agents, game, seed),
     )
 
 
@@ -247,19 +249,27 @@ def iterate(
     runs = [apply(world, policies[0], seed=seed)]
     rehearsed = policies[0].mixed  # then training has already played its rounds
     converged = rehearsed and runs[0].good_share >= 0.9
-    curiosity = CURIOSITY * (world.rating == "amounts")
-    for k in progress(range(1, 1 if rehearsed else max_iterations + 1), "Iterations"):
-        guided = explore(world, guided_steps, seed + k, guide=policies[-1], curiosity=curiosity)
-        guided = guided[guided["performed"]] if curiosity else guided
+    n_rounds = 0 if rehearsed else max_iterations
+    for k in progress(range(1, n_rounds + 1), "Iterations"):
+        guided = _guided(world, policies[-1], guided_steps, seed + k)
         experience = pd.concat([experience, guided], ignore_index=True)
         policies.append(train(experience, model, seed, **settings))
         runs.append(apply(world, policies[-1], seed=seed))
         scores = [run.score for run in runs[-3:]]  # two can be close by luck
-        if converged := bool(k > 1 and np.ptp(scores) <= tolerance * abs(scores[-1])):
+        converged = bool(k > 1 and np.ptp(scores) <= tolerance * abs(scores[-1]))
+        if converged:
             break
     rows = [(k, run.score, run.good_share) for k, run in enumerate(runs)]
     history = pd.DataFrame(rows, columns=["iteration", "score", "good_share"])
     return Iterations(policies, history, converged)
+
+
+def _guided(world: World, policy: Policy, steps: int | None, seed: int) -> pd.DataFrame:
+    """One more round of experience. Later payoffs show only in plans that were performed."""
+    if world.rating == "signs":
+        return explore(world, steps, seed, guide=policy)
+    rows = explore(world, steps, seed, guide=policy, curiosity=CURIOSITY)
+    return rows[rows["performed"]]
 
 
 def _require_playable(world: World, agents: Agents, steps: int, seed: int) -> None:
@@ -286,34 +296,18 @@ def _rule(world: World, steps: int, seed: int) -> Agents:
     pilot = Simulator(world, "rule", tries_all=True).play(steps, [seed, 0])
     foresees = judging.trials_foresee(world, pilot)
     looks_ahead = world.rating == "amounts" or world.look_ahead > 1
-    if not (foresees or looks_ahead and judging.prepare_changes_agents(world, pilot)):
+    if not (foresees or (looks_ahead and judging.prepare_changes_agents(world, pilot))):
         return "rule"
     world = judging.with_amounts(world)
     experience = explore(world, seed=2**63)
     policy = train(experience)
     if not policy.mixed:
-        guided = explore(world, seed=2**63, guide=policy, curiosity=CURIOSITY)
-        policy = train(pd.concat([experience, guided[guided["performed"]]]))
+        policy = train(pd.concat([experience, _guided(world, policy, None, 2**63)]))
     if foresees:
         return policy
     # Trials are exact, so an estimate replaces them only where foresight clearly pays.
-    chance, near, far = (trial_score(world, each, 0) for each in ("random", "rule", policy))
+    chance, near, far = (judging.trial_score(world, each, 0) for each in ("random", "rule", policy))
     return policy if far - near > 0.05 * abs(near - chance) else "rule"
-
-
-def _history(world: World, agents: Agents, game: Game, seed: int) -> pd.DataFrame:
-    score, good = (game.records.tally / len(game.agents)).T
-    steps, decides = len(score), np.arange(len(score)) % world.look_ahead == 0
-    misses_payoffs = world.rating == "amounts" and judging.prepare_changes_agents(world, game)
-    if misses_payoffs or judging.trials_foresee(world, game):
-        # The same run again, this time keeping what each agent sensed and chose.
-        again = Simulator(world, agents, tries_all=True, rows_per_decision=1)
-        records = again.play(steps, [seed, 0]).records
-        is_good = judging.good_decisions(world, agents, records.inputs, records.plans)
-        good[decides] = is_good.reshape(-1, len(game.agents)).mean(axis=1)
-    good[~decides] = np.nan
-    columns = {"step": np.arange(1, steps + 1), "score": score, "good_share": good}
-    return pd.DataFrame(columns | game.statistics)
 
 
 def _late_mean(values: np.ndarray) -> float:

@@ -12,6 +12,7 @@ from lib.agents.world import World
 from lib.errors import InputError, require_between, require_whole, suggest
 
 PLACES = ("here", "north", "south", "east", "west")
+NORTH, SOUTH, EAST, WEST = range(1, 5)  # as positions in the actions
 
 
 class Board(NamedTuple):
@@ -61,12 +62,10 @@ class Sugarscape(World):
             if self.landscape not in LANDSCAPES:
                 hint = suggest(self.landscape, LANDSCAPES)
                 raise InputError(f"Unknown landscape {self.landscape!r}. {hint}")
-        elif (
-            (sugar := self.sugar).ndim != 2
-            or not sugar.size
-            or not 0 <= sugar.min() <= sugar.max() < np.inf
-        ):
-            raise InputError("landscape must be a name or a 2-D array of amounts of 0 or more.")
+        else:
+            sugar = self.sugar
+            if sugar.ndim != 2 or not sugar.size or not 0 <= sugar.min() <= sugar.max() < np.inf:
+                raise InputError("landscape must be a name or a 2-D array of amounts of 0 or more.")
 
     @property
     def sugar(self) -> np.ndarray:
@@ -98,8 +97,8 @@ class Sugarscape(World):
     @staticmethod
     def act(board: Board, me: Any, action: int) -> None:
         """Move `me` as the `action` says. The `board` wraps round at its edges."""
-        me.x = _wrap(me.x + (action == 3) - (action == 4), board.sugar.shape[0])
-        me.y = _wrap(me.y + (action == 1) - (action == 2), board.sugar.shape[1])
+        me.x = _wrap(me.x + (action == EAST) - (action == WEST), board.sugar.shape[0])
+        me.y = _wrap(me.y + (action == NORTH) - (action == SOUTH), board.sugar.shape[1])
 
     @staticmethod
     def score(board: Board, me: Any) -> float:

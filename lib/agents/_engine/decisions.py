@@ -39,7 +39,8 @@ def chooser_for(world: World, agents: Any) -> Chooser:
     """Turn a name, a function or a `Policy` into arrays."""
     plans = all_plans(len(world.actions), world.look_ahead)
     is_named = isinstance(agents, str)
-    n_slots = 1 if is_named else 1 << (KEPT_BYTES // (8 * len(plans))).bit_length() - 1
+    room = KEPT_BYTES // (8 * len(plans))
+    n_slots = 1 if is_named else 2 ** int(np.log2(room))
     chooser = Chooser(
         kind=NAMED[agents] if is_named else PYTHON,
         known=np.zeros(n_slots, np.uint64),
@@ -52,7 +53,7 @@ def chooser_for(world: World, agents: Any) -> Chooser:
     signs = getattr(model, "classes_", np.empty(0)) - 1.0
     if name in FORESTS:
         chooser = chooser._replace(**_forest(model, signs))
-    elif name == "Network" or name == "MLPClassifier" and model.activation == "relu":
+    elif name == "Network" or (name == "MLPClassifier" and model.activation == "relu"):
         chooser = chooser._replace(**_network(model, signs))
     return chooser._replace(
         margin=float(world.tie_margin * agents.tie_unit),
@@ -100,6 +101,12 @@ def key_of(bits: np.ndarray) -> Any:
         key = (key + np.uint64(bits[k]) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
         key ^= key >> np.uint64(32)
     return key
+
+
+@cached_jit(forceinline=True)
+def slot_of(key: Any, n_slots: int) -> Any:
+    """Where a state's odds are kept. The number of slots is a power of two."""
+    return np.int64(key >> np.uint64(32)) & (n_slots - 1)
 
 
 def keys_of(states: np.ndarray) -> np.ndarray:

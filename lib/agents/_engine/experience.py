@@ -1,5 +1,6 @@
 """The table of experience: from the loop's records to a DataFrame, and back to arrays."""
 
+import math
 import zlib
 from typing import Any
 
@@ -27,34 +28,46 @@ class Origin(str):
         return str, (str(self),)  # a saved table must open without the world's code
 
 
-def gather(simulator: Simulator, seed: int, steps: int | None, decisions: int) -> pd.DataFrame:
-    """Play one run of `steps`, or without them enough fresh runs for so many `decisions`."""
-    world, copies = simulator.world, simulator.setup.rows_per_decision
-    n_runs, needed = 1, decisions * world.look_ahead // simulator.n_agents + 1
+def gather(
+    world: World,
+    agents: Any,
+    seed: int,
+    decisions: int,
+    *,
+    steps: int | None = None,
+    rows_per_decision: int = 1,
+    curiosity: float = 0.0,
+) -> pd.DataFrame:
+    """Play enough fresh runs for so many `decisions`, or else one run of `steps`."""
+    simulator = Simulator(world, agents, rows_per_decision=rows_per_decision, curiosity=curiosity)
+    n_runs = 1
     if steps is None:
-        steps = min(max(needed // RUNS, SHORTEST_RUN), LONGEST_RUN)
-        n_runs = -(-needed // steps)
+        steps_in_all = decisions * world.look_ahead // simulator.n_agents + 1
+        steps = min(max(steps_in_all // RUNS, SHORTEST_RUN), LONGEST_RUN)
+        n_runs = math.ceil(steps_in_all / steps)
     steps += -steps % world.look_ahead  # whole plans only
     # Each phase has a stream of its own, so application never replays a start that was explored.
-    runs = [simulator.play(steps, [seed, copies, run]).records for run in range(n_runs)]
-    return as_experience(world, runs, copies)
+    runs = [simulator.play(steps, [seed, rows_per_decision, run]).records for run in range(n_runs)]
+    return _as_table(world, runs, rows_per_decision)
 
 
-def as_experience(world: World, runs: list[Records], copies: int) -> pd.DataFrame:
+def _as_table(world: World, runs: list[Records], rows_per_decision: int) -> pd.DataFrame:
     def joined(name: str) -> np.ndarray:
         parts = [getattr(run, name) for run in runs]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    table, plans = pd.DataFrame(joined("inputs"), columns=world.inputs, copy=False), joined("plans")
+    table = pd.DataFrame(joined("inputs"), columns=world.inputs, copy=False)
+    plans = joined("plans")
     by_step = all_plans(len(world.actions), world.look_ahead).T.astype(np.int16)
     for name, actions in zip(world.plan_columns, by_step, strict=True):
         table[name] = pd.Categorical.from_codes(actions.take(plans), world.actions)
     table["result"] = pd.Categorical.from_codes(joined("results"), RESULTS)
-    table["performed"] = np.tile(np.arange(copies) == 0, len(table) // copies)
+    is_first = np.arange(rows_per_decision) == 0
+    table["performed"] = np.tile(is_first, len(table) // rows_per_decision)
     if world.rating == "amounts":
         amounts = joined("amounts")
-        ids = np.concatenate([_decision_ids(run, copies, k) for k, run in enumerate(runs)])
-        columns = amounts[:, SCORE], amounts[:, GAIN], amounts[:, CHANCE], ids
+        ids = [_decision_ids(run, rows_per_decision, k) for k, run in enumerate(runs)]
+        columns = amounts[:, SCORE], amounts[:, GAIN], amounts[:, CHANCE], np.concatenate(ids)
         for name, column in zip(AMOUNT_COLUMNS, columns, strict=True):
             table[name] = column
         origin = table.attrs["world"] = Origin(type(world).__name__)
@@ -62,14 +75,14 @@ def as_experience(world: World, runs: list[Records], copies: int) -> pd.DataFram
     return table
 
 
-def _decision_ids(run: Records, copies: int, number: int) -> np.ndarray:
+def _decision_ids(run: Records, rows_per_decision: int, number: int) -> np.ndarray:
     """Numbered from a point that depends on the run's content, so that tables can be joined."""
-    per_decision = len(run.total_score) * copies
-    n_decisions = len(run.plans) // per_decision
+    rows_per_round = len(run.total_score) * rows_per_decision
+    n_decisions = len(run.plans) // rows_per_round
     content = [number, zlib.crc32(run.plans), zlib.crc32(run.tally), zlib.crc32(run.inputs[:1000])]
     first = np.random.default_rng(content).integers(2**62)
     agents = run.amounts[:, AGENT].astype(np.int64)
-    return first + agents * (n_decisions + 100) + np.arange(n_decisions).repeat(per_decision)
+    return first + agents * (n_decisions + 100) + np.arange(n_decisions).repeat(rows_per_round)
 
 
 def layout(experience: pd.DataFrame) -> tuple[list[str], list[str], list[str]]:

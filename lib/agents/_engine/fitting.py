@@ -7,10 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lib.agents._engine import experience as tables
 from lib.agents._engine.decisions import LEAST_LOG_ODDS, keys_of
+from lib.agents._engine.experience import (
+    as_decisions,
+    gather,
+    has_amounts,
+    layout,
+    states_and_plans,
+)
+from lib.agents._engine.judging import trial_score
 from lib.agents._engine.network import fit_network
-from lib.agents._engine.simulator import Simulator, one_blas_thread
+from lib.agents._engine.simulator import one_blas_thread
 from lib.agents._engine.values import Decisions, Valuation, group_error, group_mean
 from lib.agents.policy import Policy
 from lib.agents.world import RESULTS, World, all_plans, one_hot
@@ -35,8 +42,9 @@ class Learner:
     clip: bool = True
 
     def learn(self, experience: pd.DataFrame, world: World | None) -> Policy:
-        if not tables.has_amounts(experience):
-            return self._fit(experience, *tables.states_and_plans(experience)[:2])
+        if not has_amounts(experience):
+            states, plans, _ = states_and_plans(experience)
+            return self._fit(experience, states, plans)
         world = world or getattr(experience.attrs.get("world"), "world", None)
         if world is None:
             raise InputError(
@@ -46,7 +54,7 @@ class Learner:
         discount = world.discount**world.look_ahead  # per decision
         if world.simultaneous:
             return self._rehearse(experience, world, discount)
-        valued = Valuation(tables.as_decisions(experience), False)
+        valued = Valuation(as_decisions(experience), simultaneous=False)
         if valued.is_sure:
             return self._learn_amounts(experience, valued, discount)
         # Errors in lumped or rare states add up far ahead, so foresight must earn its keep.
@@ -60,7 +68,7 @@ class Learner:
         rows, advantages = valued.rows, valued.advantages(discount)
         policy = self._fit(experience, rows.states, rows.plans, advantages, rows.weights)
         if isinstance(self.model, str) and valued.is_exact:
-            policy = _with_familiar_states(policy, rows, advantages)
+            policy = _with_familiar_states(policy, valued, advantages)
         sample = policy.states[:: 1 + rows.n_plans // 20]
         runner_up, best = np.sort(policy.rate_plans(sample))[:, -2:].T
         return replace(policy, tie_unit=float(np.median(best - runner_up)))
@@ -76,10 +84,11 @@ class Learner:
         stride, seeds = 1.0, np.random.default_rng(self.seed).integers(2**62, size=REHEARSALS)
         for k, seed in enumerate(progress(seeds, "Rehearsals")):
             if policies:
-                players = Simulator(world, policies[-1], rows_per_decision=1, curiosity=0.02)
-                experience = tables.gather(players, seed, None, DECISIONS_PER_REHEARSAL)
-            rows = tables.as_decisions(experience)
-            advantages = Valuation(rows, True).advantages(discount)
+                experience = gather(
+                    world, policies[-1], seed, DECISIONS_PER_REHEARSAL, curiosity=0.02
+                )
+            rows = as_decisions(experience)
+            advantages = Valuation(rows, simultaneous=True).advantages(discount)
             advantages /= advantages.std() or 1
             log_odds = np.zeros(len(advantages))
             if policies:
@@ -102,55 +111,47 @@ class Learner:
         weights: Any = None,
     ) -> Policy:
         """Merge repeated rows, and fit their `amounts`, or without any their results."""
-        inputs, plan_columns, actions = tables.layout(experience)
+        inputs, plan_columns, actions = layout(experience)
         groups, examples = _merged(keys_of(states) + plans.astype(np.uint64))
         times = np.bincount(groups)
-        cells = groups * len(RESULTS) + experience["result"].cat.codes.to_numpy()
-        shares = np.bincount(cells, minlength=len(times) * 3).reshape(-1, 3) / times[:, None]
+        n_results, results = len(RESULTS), experience["result"].cat.codes.to_numpy()
+        counts = np.bincount(groups * n_results + results, minlength=len(times) * n_results)
+        shares = counts.reshape(-1, n_results) / times[:, None]
         # A square root gives rare situations more say, and leaves each one's odds as they were.
         say = np.sqrt(times) if self.balance else 1.0 * times
         chosen = all_plans(len(actions), len(plan_columns))[plans[examples]]
-        fit = partial(self._fit_model, states[examples], one_hot(chosen, len(actions)))
-        limits = np.stack([states[examples].min(axis=0), states[examples].max(axis=0)])
+        distinct = states[examples]
+        fit = partial(self._fit_model, distinct, one_hot(chosen, len(actions)))
+        if amounts is None:
+            model, fit_classifier = fit(shares, say), None
+        else:
+            means = group_mean(groups, amounts, weights)
+            model = fit(means, say * np.bincount(groups, weights) / times)
+            fit_classifier = partial(fit, shares, say)
+        limits = np.stack([distinct.min(axis=0), distinct.max(axis=0)])
         if not self.clip:
             limits[:] = [[-np.inf], [np.inf]]
         sample = states[np.random.default_rng(0).integers(len(states), size=2000)]
-        facts = inputs, plan_columns, actions, limits, sample
-        if amounts is None:
-            return Policy(fit(shares, say), *facts)
-        model = fit(
-            group_mean(groups, amounts, weights), say * np.bincount(groups, weights) / times
-        )
-        return Policy(model, *facts, fit_classifier=partial(fit, shares, say))
+        return Policy(model, inputs, plan_columns, actions, limits, sample, fit_classifier)
 
     def _fit_model(
         self, states: np.ndarray, plans: np.ndarray, targets: np.ndarray, weights: np.ndarray
     ) -> Any:
-        wants_classes, is_classifier = targets.ndim == 2, hasattr(self.model, "predict_proba")
+        """Fit each row's amount or, if `targets` has columns, its shares of the results."""
+        wants_classes = targets.ndim == 2
+        is_classifier = hasattr(self.model, "predict_proba")
+        is_regressor = not is_classifier and not isinstance(self.model, str)
         with one_blas_thread():
-            if (
-                self.model == "network"
-                or wants_classes
-                and not (is_classifier or self.model == "forest")
-            ):
+            if self.model == "network" or (wants_classes and is_regressor):
                 settings = self.hidden, self.updates, self.whiten, self.seed
                 return fit_network(states, plans, targets, weights, *settings)
             if is_classifier and not wants_classes:
-                # Weighted by their size, gains and losses leave Cp − Cn the sign of their mean.
+                # Weighted by their size, gains and losses leave the rating the sign of their mean.
                 usual = np.average(np.abs(targets), weights=weights) or 1
                 sizes = [(-targets).clip(0), np.full(len(targets), usual), targets.clip(0)]
                 targets = np.column_stack(sizes)
-            return _fit_estimator(
-                self.model, np.hstack([states, plans]), targets, weights, self.seed
-            )
-
-
-def trial_score(world: World, agents: Any, seed: int) -> float:
-    """All that the agents earn, in runs that no other phase plays."""
-    players = Simulator(world, agents, tries_all=agents == "rule")
-    n_runs = -(-DECISIONS_PER_REHEARSAL // (players.n_agents * tables.SHORTEST_RUN))
-    games = (players.play(tables.SHORTEST_RUN, [seed, 3, run]) for run in range(n_runs))
-    return sum(game.records.total_score.sum() for game in games)
+            inputs = np.hstack([states, plans])
+            return _fit_estimator(self.model, inputs, targets, weights, self.seed)
 
 
 def _fit_estimator(
@@ -158,19 +159,16 @@ def _fit_estimator(
 ) -> Any:
     from sklearn.base import clone
     from sklearn.dummy import DummyClassifier
-    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
     from sklearn.utils.validation import has_fit_parameter
 
-    forest = partial(RandomForestRegressor, min_samples_leaf=min(5, 1 + len(inputs) // 2000))
-    if targets.ndim == 2:
+    wants_classes = targets.ndim == 2
+    if wants_classes:  # a row for each result that occurred, weighted by its share
         rows, results = targets.nonzero()
         inputs, targets, weights = inputs[rows], results, targets[rows, results] * weights[rows]
-        forest = partial(RandomForestClassifier)
         if results.min() == results.max():  # most classifiers refuse a single class
             model = DummyClassifier()
     if model == "forest":
-        draws = min(len(inputs), MOST_DRAWS) if len(inputs) >= 2000 else None  # few: use each
-        model = forest(20, max_features=0.5, bootstrap=bool(draws), max_samples=draws)
+        model = _forest(len(inputs), wants_classes)
     model = clone(model)
     unset = [k for k, v in model.get_params().items() if k.endswith("random_state") and v is None]
     model.set_params(**dict.fromkeys(unset, seed))
@@ -179,6 +177,16 @@ def _fit_estimator(
     size = int(np.clip(4 * len(inputs), 20_000, MOST_DRAWS))
     drawn = np.random.default_rng(seed).choice(len(inputs), size, p=weights / weights.sum())
     return model.fit(inputs[drawn], targets[drawn])
+
+
+def _forest(n_rows: int, wants_classes: bool) -> Any:
+    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+    draws = min(n_rows, MOST_DRAWS) if n_rows >= 2000 else None  # few: use each
+    settings = {"max_features": 0.5, "bootstrap": bool(draws), "max_samples": draws}
+    if wants_classes:
+        return RandomForestClassifier(20, **settings)
+    return RandomForestRegressor(20, min_samples_leaf=min(5, 1 + n_rows // 2000), **settings)
 
 
 def _merged(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -197,18 +205,18 @@ def _log_odds(policy: Policy, rows: Decisions) -> np.ndarray:
     return (lags - lags.mean(axis=1, keepdims=True))[groups, rows.plans]
 
 
-def _with_familiar_states(policy: Policy, rows: Decisions, advantages: np.ndarray) -> Policy:
+def _with_familiar_states(policy: Policy, valued: Valuation, advantages: np.ndarray) -> Policy:
     """Where states are few, let each one's own mean correct the model as far as it is precise.
 
     A network that has learned a loss of 100 cannot also tell two paths apart by 0.1.
     """
-    keys = keys_of(rows.states)
-    groups, examples = _merged(keys)
-    pairs, ratings = groups * rows.n_plans + rows.plans, policy.rate_plans(rows.states[examples])
+    rows, pairs, keys = valued.rows, valued.pairs, valued.distinct.to_numpy()
+    _, examples = _merged(valued.cells)
+    ratings = policy.rate_plans(rows.states[examples])
     tried = np.bincount(pairs, minlength=ratings.size) > 0
     misses = (group_mean(pairs, advantages, rows.weights, ratings.size) - ratings.ravel()) * tried
     noise = group_error(pairs, advantages, rows.weights, ratings.shape) ** 2
     model_error = max(np.mean((misses**2 - noise)[tried]), 0)
     ratings += (misses * model_error / (model_error + noise + 1e-100)).reshape(ratings.shape)
-    order = np.argsort(keys[examples])
-    return replace(policy, familiar_keys=keys[examples][order], familiar_ratings=ratings[order])
+    order = np.argsort(keys)
+    return replace(policy, familiar_keys=keys[order], familiar_ratings=ratings[order])

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import literal_unroll, njit
 
-from lib.agents._engine.decisions import PYTHON, RANDOM, RULE, Chooser, key_of, think
+from lib.agents._engine.decisions import PYTHON, RANDOM, RULE, Chooser, key_of, slot_of, think
 from lib.agents.world import World
 
 # Stand-ins: `rules.compiled_loop` replaces them with one world's own.
@@ -91,8 +91,9 @@ def take_turns(
         if status[STEPS_BEGUN] == step:
             status[STEPS_BEGUN] += 1
             watching = setup.tries_all and not status[PREPARE_CHANGED_AGENTS]
-            for agent in range(n_agents * watching):
-                before[agent] = agents[agent]
+            if watching:
+                for agent in range(n_agents):
+                    before[agent] = agents[agent]
             prepare(board, agents, rng)
             if watching:
                 status[PREPARE_CHANGED_AGENTS] = _differ(before, agents)
@@ -109,7 +110,7 @@ def take_turns(
                 plan = int(dice.random() * n_plans)
             elif chooser.kind != RULE:
                 key = key_of(bits)
-                slot = np.int64(key >> np.uint64(32)) & (len(chooser.known) - 1)
+                slot = slot_of(key, len(chooser.known))
                 if chooser.known[slot] != key:
                     if chooser.kind == PYTHON:
                         return turn

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import softmax
 
 from lib.compiling import cached_jit
 
@@ -34,9 +35,7 @@ class Network:
 
     def predict_proba(self, inputs: ArrayLike) -> np.ndarray:
         """The chance of each class, for each row of `inputs`."""
-        logits = self._outputs(inputs)
-        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return weights / weights.sum(axis=1, keepdims=True)
+        return softmax(self._outputs(inputs), axis=1)
 
     def predict(self, inputs: ArrayLike) -> np.ndarray:
         """The likeliest class, or the amount, for each row of `inputs`."""

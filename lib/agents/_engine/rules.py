@@ -1,4 +1,4 @@
-"""Bind one world's rules into the loop, and trace a slip in them to the reader's own line.
+"""Bind one world's rules into the loop, and refuse those that would go wrong without a word.
 
 numba's cache misses when functions arrive as arguments. So the rules are bound as globals, and
 the cached loop is named after a digest of everything that it calls or reads.
@@ -7,14 +7,11 @@ the cached loop is named after a digest of everything that it calls or reads.
 import inspect
 import linecache
 import re
-import sysconfig
 import threading
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import product
 from numbers import Real
-from pathlib import Path
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
@@ -22,9 +19,9 @@ import numba
 import numpy as np
 
 from lib.agents._engine.loop import take_turns
+from lib.agents._engine.mistakes import at_definition, at_line, is_readers
 from lib.agents.world import World
 from lib.compiling import cached_jit, fingerprint, renamed_copy
-from lib.errors import InputError, suggest
 
 RULES = {
     "sense": "board, me",
@@ -34,10 +31,6 @@ RULES = {
     "arrive": "board, me",
     "prepare": "board, agents, rng",
 }
-_NOT_THE_READERS = (
-    str(Path(__file__).parent),
-    *(sysconfig.get_path(name) for name in ("stdlib", "purelib")),
-)
 _loops: dict[str, Callable[..., int]] = {}
 _lock = threading.Lock()
 
@@ -63,7 +56,7 @@ def compiled_loop(world: World) -> Callable[..., int]:
 
 def plain_loop(world: World) -> Callable[..., int]:
     """The same loop in ordinary Python, where an error has a traceback."""
-    rules = {name: _bind(f, "plain", lambda f, _: f, {}) for name, f in _rules(world).items()}
+    rules = {name: _uncompiled(f) for name, f in _rules(world).items()}
     n_senses = len(world.senses)
 
     def sense(board: Any, me: Any) -> Any:
@@ -103,12 +96,12 @@ def _refuse_names_for_actions(act: Any) -> None:
     for line in sorted({line for *_, line in code.co_lines() if line}):
         if compares.match(linecache.getline(code.co_filename, line)):
             problem = f"{action} is a position in actions, from 0. Compare it with a number."
-            raise _at(code.co_filename, line, "act()", problem)
+            raise at_line(code.co_filename, line, "act()", problem)
 
 
 def try_actions(world: World, board: Any, agents: np.ndarray) -> None:
     """Try each action in Python, to catch two slips that compiled code lets pass."""
-    act, table = _bind(_rules(world)["act"], "plain", lambda f, _: f, {}), agents[:5]
+    act, table = _uncompiled(_rules(world)["act"]), agents[:5]
     names = table.dtype.names or ()
     whole = [name for name in names if table[name].dtype.kind in "iu"]
     only_returns = True
@@ -126,6 +119,10 @@ def try_actions(world: World, board: Any, agents: np.ndarray) -> None:
         raise at_definition(act, "What it returns is not used. Set a field of me instead.")
 
 
+def _uncompiled(rule: Any) -> Any:
+    return _bind(rule, "plain", wrap=lambda function, options: function, options={})
+
+
 def _bind(function: Any, suffix: str, wrap: Any, options: Any, callers: tuple = ()) -> Any:
     """A wrapped copy of the function, calling copies of the reader's helpers wrapped alike."""
     helpers = {}
@@ -133,57 +130,7 @@ def _bind(function: Any, suffix: str, wrap: Any, options: Any, callers: tuple = 
         helper = function.__globals__.get(name)
         plain = getattr(helper, "py_func", helper) if callable(helper) else None
         is_new = plain is not function and not any(plain is caller for caller in callers)
-        if isinstance(plain, FunctionType) and is_new and _is_readers(plain.__code__.co_filename):
+        if isinstance(plain, FunctionType) and is_new and is_readers(plain.__code__.co_filename):
             own_options = getattr(helper, "targetoptions", {})
             helpers[name] = _bind(plain, suffix, wrap, own_options, (*callers, function))
     return wrap(renamed_copy(function, suffix, **helpers), options)
-
-
-def _is_readers(file: str) -> bool:
-    return not file.startswith(_NOT_THE_READERS)
-
-
-def at_definition(function: Any, problem: str) -> InputError:
-    """An error that shows where the function begins."""
-    code = getattr(function, "__code__", None)
-    if code is None:
-        return InputError(f"In {function!r}: {problem}")
-    line = code.co_firstlineno
-    while linecache.getline(code.co_filename, line).lstrip().startswith("@"):
-        line += 1
-    return _at(code.co_filename, line, f"{code.co_name}()", problem)
-
-
-def at_fault(error: Exception, fields: tuple[str, ...] = ()) -> InputError | None:
-    """An error that shows the reader's last line in this one's traceback, if there is one."""
-    frames = traceback.extract_tb(error.__traceback__)[1:]
-    own = [frame for frame in frames if _is_readers(frame.filename)]
-    if isinstance(error, InputError) or not own:
-        return error if isinstance(error, InputError) else None
-    problem = f"{type(error).__name__}: {error}"
-    if misspelt := re.search(r"'record' object has no attribute '(\w+)'", problem):
-        problem = f"Agents have no field {misspelt[1]!r}. {suggest(misspelt[1], fields)}"
-    elif "read-only" in problem:
-        problem = (
-            "Only leave, arrive and prepare write to the board. Others may not change the board."
-        )
-    return _at(own[-1].filename, own[-1].lineno or 0, f"{own[-1].name}()", problem)
-
-
-def at_compiler(world: World, error: Exception) -> InputError:
-    """The gist of numba's long message, for a slip that Python does not mind or never reached."""
-    text, name = re.sub(r"\x1b\[[\d;]*m", "", str(error)), type(world).__name__
-    lines = [line for line in text.splitlines() if line.strip() and "Failed in" not in line]
-    gist = f"{type(error).__name__}: {lines[0].strip()[:200] if lines else ''}"
-    if isinstance(error, numba.core.errors.NumbaError):
-        gist = f"numba cannot compile this, as rules work on numbers and arrays only. {gist}"
-    for file, line in re.findall(r'File "([^"]+)", line (\d+)', text):
-        path = file if linecache.getline(file, int(line)) else str(Path(file).resolve())
-        if _is_readers(str(Path(path).resolve())):
-            return _at(path, int(line), name, gist)
-    return InputError(f"In {name}: {gist}")
-
-
-def _at(file: str, line: int, where: str, problem: str) -> InputError:
-    source = linecache.getline(file, line).strip()
-    return InputError(f"In {where}, line {line} of {Path(file).name}:\n    {source}\n{problem}")

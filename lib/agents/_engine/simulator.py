@@ -2,10 +2,9 @@
 
 import copy
 import functools
-import random
-import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+import math
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,18 +12,16 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import ThreadpoolController
 
-from lib.agents._engine import rules
-from lib.agents._engine.decisions import chooser_for, keys_of
+from lib.agents._engine import mistakes, rules, seeding
+from lib.agents._engine.decisions import chooser_for, keys_of, slot_of
 from lib.agents._engine.loop import PREPARE_CHANGED_AGENTS, TURN, Memory, Records, Setup
 from lib.agents.world import World, all_plans
-from lib.compiling import cached_jit
 from lib.errors import InputError
 
 MAX_BYTES = 4 << 30
 PLANS_BETWEEN_PAUSES = 1 << 20  # compiled code cannot be interrupted, so it returns now and then
 TURNS_TO_FIND_A_SLIP = 2000
 RESERVED = ("step", "agent", "total_score")
-_global_chance = threading.RLock()
 _libraries = functools.cache(ThreadpoolController)  # finding them takes milliseconds
 
 
@@ -50,6 +47,14 @@ class Game:
     def prepare_changed_agents(self) -> bool:
         return bool(self.memory.status[PREPARE_CHANGED_AGENTS])
 
+    def note(self, record: Mapping) -> None:
+        """Add the present value of each statistic in `record`."""
+        for name, statistic in record.items():
+            value = mistakes.call(statistic, _read_only(self.board), as_table(self.agents))
+            if value is None:
+                raise mistakes.at_definition(statistic, "It must return a value, not None.")
+            self.statistics.setdefault(name, []).append(copy.deepcopy(value))
+
 
 class Simulator:
     """Plays a world with one kind of agent, as often as asked. See `Setup` for the options."""
@@ -74,38 +79,37 @@ class Simulator:
             curiosity=float(curiosity),
         )
         self.answers_checked = 0
-        first, second = start(world, [0]), start(world, [0])
-        self.n_agents = len(first[1])
-        if not _alike(first, second):
+        board, everyone = start(world, [0])
+        self.n_agents = len(everyone)
+        if not _alike((board, everyone), start(world, [0])):
             problem = "It gives another world each time for the same seed. Draw chance from rng."
-            raise rules.at_definition(world.start, problem)
-        with _seeded(0), np.errstate(all="ignore"):
-            rules.try_actions(world, _read_only(first[0]), first[1])
+            raise mistakes.at_definition(world.start, problem)
+        with seeding.in_python([0]), np.errstate(all="ignore"):
+            rules.try_actions(world, _read_only(board), everyone)
 
     def play(
         self, steps: int, seeds: list[int], paths: bool = False, record: Mapping | None = None
     ) -> Game:
         game = self._new_game(steps, seeds, paths)
         per_step = len(game.agents) * (3 if self.setup.simultaneous else 1)
-        untouched = game.rng.bit_generator.state, _seed_compiled(_small(seeds))
+        seeding.in_numba(seeds)
+        untouched = game.rng.bit_generator.state, seeding.next_in_numba()
+        seeding.in_numba(seeds)
         try:
-            for step in range(steps) if record else [steps - 1]:
-                self._advance(
-                    game, self.loop, step * per_step * bool(record), (step + 1) * per_step
-                )
-                for name, statistic in (record or {}).items():
-                    value = call(statistic, _read_only(game.board), as_table(game.agents))
-                    if value is None:
-                        raise rules.at_definition(statistic, "It must return a value, not None.")
-                    game.statistics.setdefault(name, []).append(copy.deepcopy(value))
+            if record:
+                for step in range(steps):
+                    self._advance(game, self.loop, step * per_step, (step + 1) * per_step)
+                    game.note(record)
+            else:
+                self._advance(game, self.loop, 0, steps * per_step)
         except (InputError, MemoryError):
             raise
         except Exception as error:
-            raise self._explain(error, game, steps, seeds, steps * per_step) from None
-        game.drew_luck = untouched != (game.rng.bit_generator.state, _next_compiled())
+            raise self._explain(error, game, seeds, steps * per_step) from None
+        game.drew_luck = untouched != (game.rng.bit_generator.state, seeding.next_in_numba())
         if not np.isfinite(game.records.tally).all():
             problem = "It returned NaN or infinity. Make it return a finite number."
-            raise rules.at_definition(self.world.score, problem)
+            raise mistakes.at_definition(self.world.score, problem)
         if self.setup.simultaneous and self.setup.can_leave:
             self._require_leave_undoes_arrive(game)
         return game
@@ -128,42 +132,43 @@ class Simulator:
             else self.agents.chances(seen[None], self.world.tie_margin)[0]
         )
         key = keys_of(seen[None])[0]
-        slot = (int(key) >> 32) & (len(chooser.known) - 1)
+        slot = slot_of(key, len(chooser.known))
         chooser.known[slot], chooser.odds[slot] = key, (weights / weights.max()).cumsum()
 
     def _ask(self, seen: np.ndarray) -> np.ndarray:
         function, n_plans = self.agents, self.chooser.odds.shape[1]
         if self.answers_checked < 20:
             self.answers_checked += 1
-            with _seeded(0):
-                call(function, *seen.tolist())
-                drew = np.random.random(), random.random()  # noqa: NPY002
-            if drew != (np.random.RandomState(0).random(), random.Random(0).random()):
+            with seeding.in_python([0]):
+                first_draw = seeding.next_in_python()
+            with seeding.in_python([0]):
+                mistakes.call(function, *seen.tolist())
+                drew = seeding.next_in_python() != first_draw
+            if drew:
                 problem = "It draws random numbers, but its answers are reused. Return chances."
-                raise rules.at_definition(function, problem)
-        answer = call(function, *seen.tolist())
+                raise mistakes.at_definition(function, problem)
+        answer = mistakes.call(function, *seen.tolist())
         weights = np.asarray(answer)
         is_numbers = weights.shape == (n_plans,) and weights.dtype.kind in "biuf"
         if not (is_numbers and weights.min() >= 0 and 0 < weights.sum() < np.inf):
             wanted = f"{n_plans} chances, none negative and not all zero"
-            raise rules.at_definition(function, f"It must return {wanted}, not {answer!r:.80}.")
+            raise mistakes.at_definition(function, f"It must return {wanted}, not {answer!r:.80}.")
         return weights.astype(float)
 
-    def _explain(
-        self, error: Exception, failed: Game, steps: int, seeds: list[int], end: int
-    ) -> InputError:
+    def _explain(self, error: Exception, failed: Game, seeds: list[int], end: int) -> InputError:
         """Play up to the turn that failed again, and go on from there in ordinary Python."""
-        turn, game = int(failed.memory.status[TURN]), self._new_game(steps, seeds, False)
-        _seed_compiled(_small(seeds))
+        turn = int(failed.memory.status[TURN])
+        game = self._new_game(len(failed.records.tally), seeds, paths=False)
+        seeding.in_numba(seeds)
         try:
             self._advance(game, self.loop, 0, turn)
-            with _seeded(_small(seeds)), np.errstate(divide="raise", invalid="raise"):
+            with seeding.in_python(seeds), np.errstate(divide="raise", invalid="raise"):
                 end = min(end, turn + TURNS_TO_FIND_A_SLIP)
                 self._advance(game, rules.plain_loop(self.world), turn, end)
         except Exception as plain_error:
-            if located := rules.at_fault(plain_error, game.agents.dtype.names or ()):
+            if located := mistakes.at_fault(plain_error, game.agents.dtype.names or ()):
                 return located
-        return rules.at_compiler(self.world, error)
+        return mistakes.at_compiler(self.world, error)
 
     def _require_leave_undoes_arrive(self, game: Game) -> None:
         board = copy.deepcopy(game.board)
@@ -173,13 +178,14 @@ class Simulator:
                 self.world.arrive(board, me)
         if not _alike(board, game.board):
             problem = "Where moves are simultaneous, leave must undo all that arrive does."
-            raise rules.at_definition(self.world.arrive, f"{problem} Move the rest to prepare.")
+            raise mistakes.at_definition(self.world.arrive, f"{problem} Move the rest to prepare.")
 
     def _new_game(self, steps: int, seeds: list[int], paths: bool) -> Game:
         world, (board, agents) = self.world, start(self.world, seeds)
-        n_agents, n_inputs, n_frames = len(agents), len(world.inputs), (steps + 1) * paths
-        n_rows = n_agents * -(-steps // world.look_ahead) * self.setup.rows_per_decision
-        n_amounts = n_rows * self.setup.sums_steps
+        n_agents, n_inputs = len(agents), len(world.inputs)
+        n_frames = steps + 1 if paths else 0
+        n_rows = n_agents * math.ceil(steps / world.look_ahead) * self.setup.rows_per_decision
+        n_amounts = n_rows if world.rating == "amounts" else 0
         needed = n_rows * (4 * n_inputs + 6) + 32 * n_amounts
         needed += n_frames * (2 * agents.nbytes + 32 * n_agents)
         if needed > MAX_BYTES:
@@ -216,38 +222,29 @@ class Simulator:
 
 def start(world: World, seeds: list[int]) -> tuple[Any, np.ndarray]:
     """A fresh board, and the agents as records."""
-    with _seeded(_small(seeds)):
-        started = call(world.start, np.random.default_rng(seeds))
+    with seeding.in_python(seeds):
+        started = mistakes.call(world.start, np.random.default_rng(seeds))
     if not (isinstance(started, tuple | list) and len(started) == 2):
-        raise rules.at_definition(world.start, "It must return two things: board, agents.")
+        raise mistakes.at_definition(world.start, "It must return two things: board, agents.")
     board, columns = started
-    if any(
-        isinstance(part, dict | set) for part in (board if isinstance(board, tuple) else [board])
-    ):
+    parts = board if isinstance(board, tuple) else [board]
+    if any(isinstance(part, dict | set) for part in parts):
         problem = "The board must be an array, or a tuple or NamedTuple of arrays and numbers"
-        raise rules.at_definition(world.start, f"{problem}, not a dict or set.")
-    arrays = {name: np.asarray(columns[name]) for name in getattr(columns, "keys", tuple)()}
+        raise mistakes.at_definition(world.start, f"{problem}, not a dict or set.")
+    names = columns.keys() if hasattr(columns, "keys") else ()
+    arrays = {name: np.asarray(columns[name]) for name in names}
     shapes = {array.shape for array in arrays.values()}
     if len(shapes) != 1 or any(a.ndim != 1 or a.dtype.kind not in "biuf" for a in arrays.values()):
         problem = "It must return the agents as a dict of equally long columns of numbers."
-        raise rules.at_definition(world.start, problem)
+        raise mistakes.at_definition(world.start, problem)
     if shapes == {(0,)} or arrays.keys() & RESERVED:
         problem = f"It must return some agents, with no field among {RESERVED}."
-        raise rules.at_definition(world.start, problem)
+        raise mistakes.at_definition(world.start, problem)
     fields = np.dtype([(name, array.dtype) for name, array in arrays.items()], align=True)
     records = np.zeros(shapes.pop(), (np.record, fields))
     for name, array in arrays.items():
         records[name] = array
     return board, records
-
-
-def call(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call a function of the reader's, and show their own line if it fails."""
-    try:
-        return function(*arguments)
-    except Exception as error:
-        problem = f"{type(error).__name__}: {error}"
-        raise rules.at_fault(error) or rules.at_definition(function, problem) from None
 
 
 def as_table(records: np.ndarray) -> pd.DataFrame:
@@ -268,42 +265,9 @@ def _alike(first: Any, second: Any) -> bool:
 
 def _read_only(board: Any) -> Any:
     if isinstance(board, tuple):
-        return getattr(board, "_make", tuple)([_read_only(part) for part in board])
+        parts = [_read_only(part) for part in board]
+        return board._make(parts) if hasattr(board, "_make") else tuple(parts)  # named, or plain
     if isinstance(board, np.ndarray):
         board = board.view()
         board.flags.writeable = False
     return board
-
-
-def _small(seeds: list[int]) -> int:
-    return int(np.random.SeedSequence(seeds).generate_state(1)[0])
-
-
-@contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    """Make `np.random` and `random` obey a seed in Python, and leave them as they were."""
-    with _global_chance:
-        states = np.random.get_state(), random.getstate()  # noqa: NPY002
-        np.random.seed(seed)  # noqa: NPY002
-        random.seed(seed)
-        try:
-            yield
-        finally:
-            np.random.set_state(states[0])  # noqa: NPY002
-            random.setstate(states[1])
-
-
-@cached_jit()
-def _next_compiled() -> float:
-    return np.random.random() + random.random()  # noqa: NPY002
-
-
-@cached_jit()
-def _seed_compiled(seed: int) -> float:
-    """Seed this thread's compiled generators, and say what they would give next."""
-    upcoming = 0.0
-    for peek in (True, False):
-        np.random.seed(seed)  # noqa: NPY002
-        random.seed(seed + 1)
-        upcoming = _next_compiled() if peek else upcoming
-    return upcoming

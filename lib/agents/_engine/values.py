@@ -35,25 +35,34 @@ class Decisions:
 
 
 class Valuation:
-    """Sorts rows into lives and cells once, and then values them at any discount."""
+    """Sorts rows into lives and cells once, and then values them at any discount.
 
-    def __init__(self, rows: Decisions, simultaneous: bool, rows_per_plan: int = 20) -> None:
+    Attributes:
+        path: The performed rows, life by life and in order.
+        rewards: What each of those added to the score.
+        is_exact: Whether every state is a cell of its own.
+        is_sure: Whether, besides, each state and plan was met often.
+    """
+
+    def __init__(self, rows: Decisions, *, simultaneous: bool, rows_per_plan: int = 20) -> None:
         self.rows, self.simultaneous = rows, simultaneous
         done = np.flatnonzero(rows.performed)
-        self.path = done[np.unique(rows.ids[done], return_index=True)[1]]  # life by life, in order
+        self.path = done[np.unique(rows.ids[done], return_index=True)[1]]
         self.rewards = _rewards(rows, self.path)
         most = int(np.clip(len(self.path) // (rows_per_plan * rows.n_plans), 2, MOST_CELLS))
         self.distinct = pd.Index(pd.unique(keys_of(rows.states)))
         self.is_exact = len(self.distinct) <= min(2 * most, MOST_CELLS)
         self.tree = None if self.is_exact else _grow_tree(rows, self.path, self.rewards, most)
         self.cells = self.cell_of(rows.states)
+        self.pairs = self.cells * rows.n_plans + rows.plans  # each row's place in cell × plan
         self.is_sure = self.is_exact and len(self.path) > 200 * len(self.distinct) * rows.n_plans
 
     def cell_of(self, states: np.ndarray) -> np.ndarray:
         """Few states are a cell each, and a new one is -1. Many are grouped by a tree."""
         if self.tree is None:
             return self.distinct.get_indexer(keys_of(states))
-        return (np.cumsum(self.tree.tree_.feature < 0) - 1)[self.tree.apply(states)]
+        leaf_number = np.cumsum(self.tree.tree_.feature < 0) - 1
+        return leaf_number[self.tree.apply(states)]
 
     def advantages(self, discount: float) -> np.ndarray:
         """What each row earned, less what is usual in its cell."""
@@ -72,7 +81,7 @@ class Valuation:
         goes_on, shape = _same_agent(ids, 1), (self.cells.max() + 1, rows.n_plans)
         if not goes_on.any():
             return np.zeros(len(rows.ids))
-        pairs, counted = cells * rows.n_plans + plans, weights * goes_on
+        pairs, counted = self.pairs[path], weights * goes_on
         # What the next step pays whatever is done then, such as a harvest, is owed to this one.
         ahead, next_cells = discount * np.roll(self.rewards - gains, -1), np.roll(cells, -1)
         moves = (each[goes_on] for each in (pairs, next_cells, gains + ahead, weights))
@@ -83,7 +92,7 @@ class Valuation:
         ahead -= group_mean(cells, ahead, counted)[cells]
         # A row with no sequel is credited with what usually follows its plan.
         usual = group_mean(pairs, ahead, counted, shape[0] * shape[1])
-        later = usual[self.cells * rows.n_plans + rows.plans]
+        later = usual[self.pairs]
         later[path[goes_on]] = ahead[goes_on]
         return later
 
