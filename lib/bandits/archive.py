@@ -6,9 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from lib import parallel
+from lib.bandits._engine import tasks as engine
 from lib.bandits._engine.beliefs import LANES
-from lib.bandits._engine.tasks import experiment_keys, plan, run
 from lib.bandits.comparison import MAX_EXPERIMENTS, MAX_SCORES, as_good, summarise
 from lib.bandits.offers import comparable_counts, generator, weak_prior
 from lib.bandits.policies import Policies, resolve
@@ -39,40 +38,53 @@ def backtest(
     """
     chosen, rng = resolve(policies), generator(seed)
     codes = tests["test"].factorize()[0]
-    shown, won, value = (
-        comparable_counts(tests)[["impressions", "clicks", "value"]].to_numpy(float).T
-    )
-    sizes, traffic = np.bincount(codes), np.bincount(codes, tests["impressions"])
-    strides = 2 ** np.ceil(np.log2(np.maximum(traffic / MAX_DECISIONS, 1))).astype(int)
+    counts = comparable_counts(tests)
+    shown, won = counts["impressions"].to_numpy(float), counts["clicks"].to_numpy(float)
+    replays = _schedule(codes, tests["impressions"], n_replays, seed)
+    drawn = draw_rates(shown, won, replays["draw"].max() + 1, rng, codes)
+    priors, rows_of = priors_from_others(codes, shown, won), counts.groupby(codes).indices
+
+    tasks: dict[str, list[engine.Task]] = {name: [] for name in chosen}
+    mean_rates, best_rates = [], []
+    for stride, block in _blocks(replays):
+        test, draw, traffic, keys = (
+            block[k].to_numpy() for k in ("test", "draw", "traffic", "key")
+        )
+        rates = drawn[draw[:, None], [rows_of[number] for number in test]]
+        world = World(rates, shuffle=True)
+        for name, policy in chosen.items():
+            tasks[name].append(engine.plan(policy, world, traffic, stride, keys, priors[test]))
+        mean_rates.append(rates.mean(axis=1))
+        best_rates.append(rates.max(axis=1))
+
+    test = replays["test"].to_numpy()
+    click_value = counts["value"].groupby(codes).first().to_numpy()[test]
+    regrets = engine.regrets_of(engine.run_all(tasks, "Backtest")).mul(click_value, axis=0)
+    worth = replays["traffic"].to_numpy() * click_value
+    mean, best = np.concatenate(mean_rates), np.concatenate(best_rates)
+    return _summary(regrets, test, even_regret=worth * (best - mean), even_clicks=worth * mean)
+
+
+def _schedule(test: np.ndarray, shown: pd.Series, n_replays: int, seed: int) -> pd.DataFrame:
+    """A row per test and draw of its rates, in the order in which they are played."""
     as_whole("n_replays", n_replays, 1, MAX_EXPERIMENTS)
-    repeats = math.ceil(min(n_replays / len(sizes), ENOUGH_DECISIONS / (traffic / strides).sum()))
-    if repeats * (sizes * traffic / strides).sum() > MAX_SCORES:
+    n_offers, traffic = np.bincount(test), np.bincount(test, shown)
+    stride = 2 ** np.ceil(np.log2(np.maximum(traffic / MAX_DECISIONS, 1))).astype(int)
+    decisions = traffic / stride
+    n_draws = math.ceil(min(n_replays / len(traffic), ENOUGH_DECISIONS / decisions.sum()))
+    if n_draws * (n_offers @ decisions) > MAX_SCORES:
         raise InputError("The archive has too many offers × impressions. Replay a sample of it.")
-    rates = draw_rates(shown, won, repeats, rng, codes)
-    priors = priors_from_others(codes, shown, won)
-    by_test, starts = np.argsort(codes, kind="stable"), sizes.cumsum() - sizes
-    replays = pd.DataFrame({"size": sizes, "stride": strides, "traffic": traffic})
-    tasks, order, even_clicks, even_regret = [], [], [], []
-    for test, size, stride, horizons, draw, keys in _blocks(replays, repeats, int(seed)):
-        own = rates[draw[:, None], by_test[starts[test, None] + np.arange(size[0])]]
-        world, worth = World(own, shuffle=True), horizons * value[by_test[starts[test]]]
-        tasks += [plan(p, world, horizons, stride[0], keys, priors[test]) for p in chosen.values()]
-        order.append(test)
-        even_clicks.append(worth * own.mean(axis=1))
-        even_regret.append(worth * (own.max(axis=1) - own.mean(axis=1)))
-    results = [result.regrets for result in parallel.map(run, tasks, label="Backtest")]
-    regrets = {name: np.concatenate(results[i :: len(chosen)]) for i, name in enumerate(chosen)}
-    test, *even = map(np.concatenate, (order, even_regret, even_clicks))
-    return _summary(pd.DataFrame(regrets).mul(value[by_test[starts[test]]], axis=0), test, *even)
+    tests = pd.DataFrame({"n_offers": n_offers, "stride": stride, "traffic": traffic})
+    replays = tests.reset_index(names="test").merge(pd.Series(range(n_draws), name="draw"), "cross")
+    replays["key"] = engine.experiment_keys(seed, len(replays))
+    return replays.sort_values(["n_offers", "stride", "traffic"])
 
 
-def _blocks(tests: pd.DataFrame, repeats: int, seed: int) -> Iterator[list[np.ndarray]]:
-    """Replays with the same number of offers and similar traffic, which can advance in step."""
-    replays = tests.reset_index(names="test").merge(pd.Series(range(repeats), name="draw"), "cross")
-    replays["key"] = experiment_keys(seed, len(replays))
-    for _, alike in replays.sort_values("traffic", kind="stable").groupby(["size", "stride"]):
+def _blocks(replays: pd.DataFrame) -> Iterator[tuple[int, pd.DataFrame]]:
+    """Replays with the same number of offers and the same stride, which can advance in step."""
+    for _, alike in replays.groupby(["n_offers", "stride"]):
         for start in range(0, len(alike), LANES):
-            yield [column.to_numpy() for _, column in alike[start : start + LANES].items()]
+            yield alike["stride"].iloc[0], alike[start : start + LANES]
 
 
 def priors_from_others(test: np.ndarray, shown: np.ndarray, won: np.ndarray) -> np.ndarray:

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from lib import parallel
 from lib.bandits._engine import tasks as engine
 from lib.bandits.policies import STANDARD, Policies, resolve
 from lib.bandits.world import MAX_EPISODES, World, beta_rows
@@ -66,28 +66,24 @@ def compare(
     Returns:
         The policies' regrets and their curves over time.
     """
-    world, chosen = rates if isinstance(rates, World) else World(rates), resolve(policies)
-    _check_size(n_experiments, n_episodes, stride, world.n_offers, seed)
+    world = rates if isinstance(rates, World) else World(rates)
+    chosen = resolve(policies)
+    _check_size(n_experiments, n_episodes, stride, world.n_offers)
     n, rows = int(n_experiments), world.rate_rows
     if len(rows) not in (1, n):
         raise InputError(f"rates has {len(rows):,} rows: give one, or one per experiment ({n:,}).")
     priors = np.broadcast_to(beta_rows("prior", prior), (n, 2))
-    keys, n_steps = engine.experiment_keys(int(seed), n), math.ceil(n_episodes / stride)
-    steps, parts = _checkpoints(n_steps), engine.shares(n, n_steps * world.n_offers)
-    worlds = [world if len(rows) == 1 else replace(world, rates=rows[part]) for part in parts]
-    tasks = [
-        engine.plan(policy, share, n_episodes, stride, keys[part], priors[part], steps)
-        for policy in chosen.values()
-        for part, share in zip(parts, worlds, strict=True)
-    ]
-    regrets, sums, traces = zip(*parallel.map(engine.run, tasks, label="Policies"), strict=True)
-    by_policy = [slice(i, i + len(parts)) for i in range(0, len(tasks), len(parts))]
-    return _tidy(
-        pd.DataFrame(np.concatenate(regrets).reshape(-1, n).T, columns=list(chosen)),
-        np.array([sum(sums[own]) for own in by_policy]),
-        np.array([sum(traces[own]) for own in by_policy]),
-        np.minimum(np.array(steps) * int(stride), int(n_episodes)),
-    )
+    keys = engine.experiment_keys(seed, n)
+    n_steps = math.ceil(n_episodes / stride)
+    steps = _checkpoints(n_steps)
+    tasks: dict[str, list[engine.Task]] = {name: [] for name in chosen}
+    for part in engine.cut(n, n_steps * world.n_offers):
+        own = world if len(rows) == 1 else replace(world, rates=rows[part])
+        for name, policy in chosen.items():
+            task = engine.plan(policy, own, n_episodes, stride, keys[part], priors[part], steps)
+            tasks[name].append(task)
+    episodes = np.minimum(np.array(steps) * int(stride), int(n_episodes))
+    return _tidy(engine.run_all(tasks, "Policies"), episodes)
 
 
 def stride_for(n_episodes: int, n_offers: int, decisions: int = 10_000) -> int:
@@ -96,11 +92,10 @@ def stride_for(n_episodes: int, n_offers: int, decisions: int = 10_000) -> int:
     return math.ceil(n_episodes / max(decisions, 10 * n_offers))
 
 
-def _check_size(n_experiments: int, n_episodes: int, stride: int, n_offers: int, seed: int) -> None:
+def _check_size(n_experiments: int, n_episodes: int, stride: int, n_offers: int) -> None:
     as_whole("n_experiments", n_experiments, 2, MAX_EXPERIMENTS)
     as_whole("n_episodes", n_episodes, 1, MAX_EPISODES)
     as_whole("stride", stride, 1, MAX_STRIDE)
-    as_whole("seed", seed, 0, 2**64)
     decisions = math.ceil(n_episodes / stride)
     if decisions > MAX_DECISIONS:
         raise InputError(
@@ -121,38 +116,33 @@ def _checkpoints(n_steps: int) -> tuple[int, ...]:
     return tuple(sorted({max(round(step), 1) for step in spread}))
 
 
-def _tidy(
-    regrets: pd.DataFrame, sums: np.ndarray, traces: np.ndarray, episodes: np.ndarray
-) -> Comparison:
-    n, names, n_offers = len(regrets), regrets.columns, traces.shape[2]
+def _tidy(outcomes: dict[str, list[engine.Outcome]], episodes: np.ndarray) -> Comparison:
+    regrets = engine.regrets_of(outcomes)
+    n = len(regrets)
+    # Means over the experiments, as policy × episode, and as policy × episode × offer.
+    sums = np.array([sum(each.curves for each in own) for own in outcomes.values()])
     regret, squared, earned, attainable = np.moveaxis(sums / n, -1, 0)
-    shown, rate, estimate, tried = np.moveaxis(traces / n, -1, 0)
-    variance = np.maximum(squared - regret**2, 0)
+    sums = np.array([sum(each.traces for each in own) for own in outcomes.values()])
+    shown, rate, estimate, tried = np.moveaxis(sums / n, -1, 0)
     estimate = estimate / np.where(tried > 0, tried, np.nan)
     errors = np.ma.masked_invalid((estimate - rate) ** 2)
-    policy = np.repeat(np.arange(len(names)), len(episodes))
-    curves = pd.DataFrame(
-        {
-            "policy": names.take(policy),
-            "episode": np.tile(episodes, len(names)),
-            "regret": regret.ravel(),
-            "regret_se": np.sqrt(variance / (n - 1)).ravel(),
-            "mean_reward": (earned / episodes).ravel(),
-            "mean_regret": ((attainable - earned) / episodes).ravel(),
-            "rmse": np.sqrt(errors.mean(axis=2).filled(np.nan)).ravel(),
-        }
+    curves = _long_table(
+        {"policy": list(outcomes), "episode": episodes},
+        regret=regret,
+        regret_se=np.sqrt(np.maximum(squared - regret**2, 0) / (n - 1)),
+        mean_reward=earned / episodes,
+        mean_regret=(attainable - earned) / episodes,
+        rmse=np.sqrt(errors.mean(axis=2).filled(np.nan)),
     )
-    offers = pd.DataFrame(
-        {
-            "policy": names.take(policy.repeat(n_offers)),
-            "episode": np.tile(episodes, len(names)).repeat(n_offers),
-            "offer": np.tile(np.arange(n_offers), len(curves)),
-            "rate": rate.ravel(),
-            "estimate": estimate.ravel(),
-            "impressions": shown.ravel(),
-        }
-    )
+    axes = {"policy": list(outcomes), "episode": episodes, "offer": range(rate.shape[2])}
+    offers = _long_table(axes, rate=rate, estimate=estimate, impressions=shown)
     return Comparison(summarise(regrets), regrets, curves, offers)
+
+
+def _long_table(axes: dict[str, Any], **arrays: np.ndarray) -> pd.DataFrame:
+    """A row for each entry of the arrays, after its labels along their axes."""
+    labels = pd.MultiIndex.from_product(list(axes.values()), names=list(axes))
+    return labels.to_frame(index=False).assign(**{k: v.ravel() for k, v in arrays.items()})
 
 
 def as_good(regrets: pd.DataFrame) -> pd.Series:

@@ -8,20 +8,18 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
-from lib import parallel
 from lib.bandits._engine import tasks as engine
 from lib.bandits._engine.beliefs import LANES
 from lib.bandits._engine.reading import AMOUNTS, read_results
 from lib.bandits.offers import comparable_counts, generator, offer_totals, weak_prior
 from lib.bandits.policies import RECOMMENDED, Policy, PolicyLike, resolve
-from lib.bandits.shrinkage import draw_rates
+from lib.bandits.shrinkage import estimate_rates
 from lib.bandits.world import MAX_EPISODES, World, beta_rows
-from lib.errors import InputError, as_whole, require_between
+from lib.errors import InputError, require_between
 from lib.progress import progress
 from lib.tables import Source
 
 RESERVE = 0.01
-DRAWS_AT_ONCE = 2_000_000
 MIN_DECISIONS = 400  # a batch is cut into this many decisions, or into four for each offer
 
 
@@ -54,32 +52,40 @@ def tomorrow(
         `p_best` is its chance of being best and `propensity` its share of the next batch.
     """
     require_between("reserve", reserve, 0, 1)
-    for name, size in (("remaining_impressions", remaining_impressions), ("batch", batch)):
-        require_between(name, 1 if size is None else size, 1, MAX_EPISODES)
+    _require_sizes(remaining_impressions=remaining_impressions, batch=batch)
+    [chosen] = resolve([policy]).values()
     results = offers if _is_tidy(offers) else read_results(offers)
     assert isinstance(results, pd.DataFrame)
     totals = offer_totals(results) if {"day", "segment"} & set(results) else results
-    test = totals["test"].factorize()[0] if "test" in totals else np.zeros(len(totals), int)
-    estimates = _estimates(comparable_counts(totals), test, generator(seed))
-    counts = counts_for_policy(totals)
+    test, counts = _tests(totals).factorize()[0], comparable_counts(totals)
+    estimates = estimate_rates(counts, test, generator(seed))
+    outcome = totals["clicks"].where(counts["value"] == 1, totals.get("revenue"))
+
+    known = totals
+    if "day" in results and (chosen.half_life or chosen.window):
+        known = offer_totals(_faded(results, chosen, remaining_impressions))
+    shown, won = counts_for_policy(known)[["impressions", "clicks"]].to_numpy(float).T
     traffic = np.bincount(test, totals["impressions"])
     batches = np.full(len(traffic), batch)
-    if "day" in results:
-        counts = _as_remembered(results, policy, remaining_impressions, counts)
-        days = np.floor(results["day"]).groupby(_tests(results), sort=False).nunique()
-        batches = batches if batch else np.maximum(traffic / days.to_numpy(), 1)
-    shown, won, shares = counts["impressions"].to_numpy(), counts["clicks"].to_numpy(), test * 0.0
-    for number, own in progress(pd.Series(test).groupby(test).indices.items(), "Splitting traffic"):
-        options = {"batch": batches[number], "elapsed": traffic[number], "seed": seed}
-        split = np.ones(1)
-        if len(own) > 1:
-            split = next_split(
-                policy, shown[own], won[own], remaining=remaining_impressions, **options
+    if batch is None and "day" in results:
+        n_days = np.floor(results["day"]).groupby(_tests(results), sort=False).nunique()
+        batches = np.maximum(traffic / n_days.to_numpy(), 1)
+
+    split = np.ones(len(test))  # for a test of one offer
+    for number, rows in progress(totals.groupby(test).indices.items(), "Splitting traffic"):
+        if len(rows) > 1:
+            split[rows] = next_split(
+                chosen,
+                shown[rows],
+                won[rows],
+                remaining=remaining_impressions,
+                batch=batches[number],
+                elapsed=traffic[number],
+                seed=seed,
             )
-        shares[own] = (1 - reserve) * split + reserve / len(own)
-    outcome = totals["clicks"].where(counts["value"] == 1, totals.get("revenue"))
+    propensity = (1 - reserve) * split + reserve / np.bincount(test)[test]
     observed = outcome / totals["impressions"]
-    return totals.assign(observed=observed, **estimates, propensity=shares)
+    return totals.assign(observed=observed, **estimates, propensity=propensity)
 
 
 def counts_for_policy(totals: pd.DataFrame) -> pd.DataFrame:
@@ -128,9 +134,7 @@ def next_split(
     shown, won = np.asarray(impressions, float), np.asarray(clicks, float)
     if shown.shape != won.shape or not (np.isfinite(shown) & (won >= 0) & (won <= shown)).all():
         raise InputError("Each offer needs its impressions, and clicks between 0 and that number.")
-    for name, size in (("remaining", remaining), ("batch", batch)):
-        require_between(name, 1 if size is None else size, 1, MAX_EPISODES)
-    seed = as_whole("seed", seed, 0, 2**64)
+    _require_sizes(remaining=remaining, batch=batch)
     plain, keys = Policy(chosen.score), engine.experiment_keys(seed, LANES)
 
     def play(shown: np.ndarray, won: np.ndarray, worth: np.ndarray) -> np.ndarray:
@@ -164,15 +168,33 @@ def remembered(policy: PolicyLike, traffic: ArrayLike, remaining: float) -> np.n
     """
     [chosen] = resolve([policy]).values()
     sizes = np.asarray(traffic, float)
-    length, since = sizes.sum() + remaining, sizes.sum() - sizes.cumsum()
+    length = sizes.sum() + remaining
+    since = sizes.sum() - sizes.cumsum()  # impressions since each period ended
     if chosen.half_life:
         return 0.5 ** ((since + sizes / 2) / (chosen.half_life * length))
     return (((chosen.window or 1) * length - since) / np.maximum(sizes, 1e-9)).clip(0, 1)
 
 
+def _faded(results: pd.DataFrame, policy: Policy, remaining: int | None) -> pd.DataFrame:
+    """The results with each day's amounts weighted as the policy remembers them."""
+    keys = [_tests(results), results["day"]]
+    traffic = results["impressions"].groupby(keys).sum().astype(float)
+    weights = traffic.groupby(level=0).transform(
+        lambda days: remembered(policy, days, remaining or days.sum())
+    )
+    weight = weights[pd.MultiIndex.from_arrays(keys)].to_numpy()
+    return results.assign(**{name: results[name] * weight for name in AMOUNTS if name in results})
+
+
+def _require_sizes(**sizes: float | None) -> None:
+    for name, size in sizes.items():
+        if size is not None:
+            require_between(name, size, 1, MAX_EPISODES)
+
+
 def _is_tidy(offers: Source) -> bool:
     """Whether a table is in the readers' own form, whose columns need no second look."""
-    if not isinstance(offers, pd.DataFrame) or not {"offer", *AMOUNTS[:2]} <= set(offers):
+    if not isinstance(offers, pd.DataFrame) or {"offer", "impressions", "clicks"} - set(offers):
         return False
     was_read = "notes" in offers.attrs or bool({"squares", "overlap"} & set(offers))
     is_first_day = len(offers) > 1 and (offers["impressions"] == 0).all()
@@ -182,52 +204,6 @@ def _is_tidy(offers: Source) -> bool:
 
 def _tests(results: pd.DataFrame) -> pd.Series:
     return results["test"] if "test" in results else pd.Series(0, results.index)
-
-
-def _estimates(
-    counts: pd.DataFrame, test: np.ndarray, rng: np.random.Generator
-) -> dict[str, np.ndarray]:
-    """Summaries of posterior draws, made for a few tests of the same size at a time."""
-    shown, won, value = counts[["impressions", "clicks", "value"]].to_numpy(float).T
-    sizes, by_test = np.bincount(test)[test], np.argsort(test, kind="stable")
-    n_draws = int(np.clip(DRAWS_AT_ONCE // len(test), 2_000, 50_000))
-    blocks = []
-    for size in np.unique(sizes):
-        alike = by_test[sizes[by_test] == size].reshape(-1, size)
-        blocks += np.array_split(alike, min(-(-alike.size * n_draws // DRAWS_AT_ONCE), len(alike)))
-
-    def summarise(task: tuple[np.ndarray, np.random.Generator]) -> pd.DataFrame:
-        block, own_rng = task
-        rows, within = block.ravel(), np.indices(block.shape)[0].ravel()
-        drawn = draw_rates(shown[rows], won[rows], n_draws, own_rng, within, borrow=False)
-        drawn = (drawn * value[rows]).reshape(n_draws, *block.shape)
-        low, high = np.quantile(drawn, [0.025, 0.975], axis=0)
-        best = drawn.max(axis=2, keepdims=True)
-        wins = (drawn == best).sum(axis=0)
-        found = {"rate": drawn.mean(axis=0), "low": low, "high": high}
-        found["p_best"] = wins / wins.sum(axis=1, keepdims=True)
-        found["expected_loss"] = (best - drawn).mean(axis=0)
-        return pd.DataFrame({name: values.ravel() for name, values in found.items()}, rows)
-
-    tasks = zip(blocks, rng.spawn(len(blocks)), strict=True)
-    summaries = pd.concat(parallel.map(summarise, tasks, label="Estimating rates")).sort_index()
-    return {str(name): column.to_numpy() for name, column in summaries.items()}
-
-
-def _as_remembered(
-    results: pd.DataFrame, policy: PolicyLike, remaining: int | None, counts: pd.DataFrame
-) -> pd.DataFrame:
-    """The counts with old days faded, if the policy forgets."""
-    if (remembered(policy, [1e6, 1], 1) > 1 - 1e-9).all():
-        return counts
-    keys = [_tests(results), results["day"]]
-    traffic = results["impressions"].groupby(keys).sum().astype(float)
-    weights = traffic.groupby(level=0).transform(
-        lambda days: remembered(policy, days, remaining or days.sum())
-    )
-    weight = weights[pd.MultiIndex.from_arrays(keys)].to_numpy()
-    faded = results.assign(**{name: results[name] * weight for name in AMOUNTS if name in results})
-    return counts_for_policy(offer_totals(faded))
 
 
 def _even_if_chance(shares: np.ndarray, n_decisions: int) -> np.ndarray:

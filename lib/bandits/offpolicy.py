@@ -87,16 +87,8 @@ def evaluate_log(
         size `ess` and the `mean_weight`. The range is a 95% interval for a split, and holds 95% of
         campaigns for the method "live".
     """
-    given: Any = policies if isinstance(policies, Mapping) else resolve(policies or ALWAYS)
-    splits = {
-        name: item
-        for name, item in given.items()
-        if isinstance(item, Mapping | pd.Series | pd.DataFrame)
-    }
-    wanted = {name: name for name in ALWAYS} | dict(given)
-    # The built-in even split learns nothing, so the logged rows can score it.
-    learners = {name: item for name, item in wanted.items() if name not in (*splits, "random")}
-    chosen, rows = resolve(learners) if learners else {}, []
+    splits, learners = _splits_and_learners(policies)
+    rows = []
     [rng] = generator(seed).spawn(1)  # or a log simulated from the same seed would share its draws
     slots = log["position"] if "position" in log else pd.Series("all", log.index)
     for position, part in log.groupby(slots, observed=True):
@@ -108,9 +100,20 @@ def evaluate_log(
         shares |= {name: _shares(name, split, names) for name, split in splits.items()}
         found = [*_score_splits(*columns, shares, truth, rng)]
         if len(names) > 1:  # or there is nothing to learn
-            found += _score_learners(*columns, chosen, truth, rng)
+            found += _score_learners(*columns, learners, truth, rng)
         rows += [{"position": position} | row for row in found]
     return pd.DataFrame(rows)
+
+
+def _splits_and_learners(policies: Any) -> tuple[dict[str, Split], dict[str, Policy]]:
+    given = policies if isinstance(policies, Mapping) else resolve(policies or ALWAYS)
+    splits, learners = {}, {}
+    for name, item in ({name: name for name in ALWAYS} | dict(given)).items():
+        if isinstance(item, Mapping | pd.Series | pd.DataFrame):
+            splits[name] = item
+        elif name != "random":  # the even split learns nothing, so the logged rows score it
+            learners[name] = item
+    return splits, resolve(learners) if learners else {}
 
 
 def _score_splits(
@@ -131,10 +134,8 @@ def _score_splits(
         low, high = _interval(estimate, variance, ess, binary)
         return {"value": scale * estimate, "low": scale * low, "high": scale * high, "ess": ess}
 
-    everything = np.ones(n)
-    yield {"policy": "logged", "method": "observed"} | figures(
-        everything, *snips(reward, everything)
-    )
+    observed = figures(np.ones(n), *snips(reward, np.ones(n)))
+    yield {"policy": "logged", "method": "observed"} | observed
     for name, share in splits.items():
         weight, methods = share[offer] / propensity, {}
         if uniform:
@@ -143,8 +144,9 @@ def _score_splits(
         methods["snips"] = figures(weight, *snips(reward, weight))
         expected, error = (model @ share)[period], reward - model[period, offer]
         methods["doubly_robust"] = figures(weight, *doubly_robust(expected, error, weight))
-        about = {"mean_weight": weight.mean()} | ({} if truth is None else {"truth": share @ truth})
-        yield from ({"policy": name, "method": key} | row | about for key, row in methods.items())
+        known = {} if truth is None else {"truth": share @ truth}
+        for method, row in methods.items():
+            yield {"policy": name, "method": method, **row, "mean_weight": weight.mean(), **known}
 
 
 def _score_learners(
@@ -162,14 +164,9 @@ def _score_learners(
     def score(name: str) -> dict[str, Any]:
         earned, share = run_live(policies[name], rates, len(offer), seed)
         low, high = worth * np.quantile(earned, [0.025, 0.975])
-        row = {
-            "policy": name,
-            "method": "live",
-            "value": worth * earned.mean(),
-            "low": low,
-            "high": high,
-        }
         weight = share[offer] / propensity
+        row = {"policy": name, "method": "live", "value": worth * earned.mean()}
+        row |= {"low": low, "high": high}
         row |= {"ess": _effective_size(weight), "mean_weight": weight.mean()}
         if truth is not None:  # with other luck than the estimate's
             known = np.tile(truth, (n_campaigns, 1))

@@ -1,15 +1,20 @@
 """Plausible true click rates, given counts. Observed rates overstate the gaps between offers."""
 
+import math
+
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import betaln, softmax
 
+from lib import parallel
 from lib.errors import InputError
 
 # Candidates for how far the offers of one test lie apart: a standard deviation in log odds.
 SPREADS = np.geomspace(0.005, 2.5, 40)
 _VAGUE = softmax(np.log(SPREADS / (1 + (SPREADS / 0.5) ** 2)))  # half-Cauchy, on this grid
 MAX_DRAWN = 50_000_000
+DRAWS_AT_ONCE = 2_000_000
 
 
 def draw_rates(
@@ -39,11 +44,56 @@ def draw_rates(
     fits = [_fit(shown, won, test, spread) for spread in SPREADS]
     log_evidence, weight, level_a, level_b = np.transpose(fits, (1, 2, 0))
     chances = _spread_posterior(log_evidence, borrow).cumsum(axis=1)
-    u, tests = rng.random((n_draws, len(chances))), np.arange(len(chances))
-    picked = tests, sum((u > edge).astype(np.int8) for edge in chances.T[:-1])
+    u = rng.random((n_draws, len(chances)))
+    spread = sum((u > edge).astype(np.int8) for edge in chances.T[:-1])  # its place in SPREADS
+    picked = np.arange(len(chances)), spread
     level = rng.beta(level_a[picked], level_b[picked]).clip(1e-12, 1 - 1e-12)
     a, b = level * weight[picked], (1 - level) * weight[picked]
     return rng.beta(a[:, test] + won, b[:, test] + (shown - won))
+
+
+def estimate_rates(
+    counts: pd.DataFrame, test: np.ndarray, rng: np.random.Generator
+) -> dict[str, np.ndarray]:
+    """Each offer's `rate`, `low`, `high`, `p_best` and `expected_loss`, from posterior draws.
+
+    Args:
+        counts: A table from `comparable_counts`.
+        test: Each row's test, numbered from 0. Tests learn nothing from each other.
+        rng: The source of the draws.
+    """
+    shown, won, value = counts[["impressions", "clicks", "value"]].to_numpy(float).T
+    n_draws = int(np.clip(DRAWS_AT_ONCE // len(test), 2_000, 50_000))
+
+    def summarise(task: tuple[np.ndarray, np.random.Generator]) -> pd.DataFrame:
+        block, own_rng = task
+        rows, within = block.ravel(), np.arange(len(block)).repeat(block.shape[1])
+        drawn = draw_rates(shown[rows], won[rows], n_draws, own_rng, within, borrow=False)
+        drawn = (drawn * value[rows]).reshape(n_draws, *block.shape)
+        low, high = np.quantile(drawn, [0.025, 0.975], axis=0)
+        best = drawn.max(axis=2, keepdims=True)
+        wins = (drawn == best).sum(axis=0)
+        found = {"rate": drawn.mean(axis=0), "low": low, "high": high}
+        found["p_best"] = wins / wins.sum(axis=1, keepdims=True)
+        found["expected_loss"] = (best - drawn).mean(axis=0)
+        return pd.DataFrame({name: values.ravel() for name, values in found.items()}, rows)
+
+    blocks = _blocks(test, n_draws)
+    tasks = zip(blocks, rng.spawn(len(blocks)), strict=True)
+    summaries = pd.concat(parallel.map(summarise, tasks, label="Estimating rates")).sort_index()
+    return {str(name): column.to_numpy() for name, column in summaries.items()}
+
+
+def _blocks(test: np.ndarray, n_draws: int) -> list[np.ndarray]:
+    """Row numbers as test × offer, for as many tests of one size as can be drawn at once."""
+    by_test = np.argsort(test, kind="stable")
+    sizes = np.bincount(test)[test[by_test]]
+    blocks = []
+    for size in np.unique(sizes):
+        alike = by_test[sizes == size].reshape(-1, size)
+        n_blocks = math.ceil(alike.size * n_draws / DRAWS_AT_ONCE)
+        blocks += np.array_split(alike, min(n_blocks, len(alike)))
+    return blocks
 
 
 def _fit(

@@ -10,13 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from lib.bandits._engine.cells import (
-    ORDER_SPREAD,
-    Cells,
-    as_cells,
-    fit_days,
-    ratio,
-)
+from lib.bandits._engine.cells import ORDER_SPREAD, Cells, as_cells, fit_days, ratio
 from lib.bandits.split_check import PlannedSplit, planned_shares, split_p_values
 from lib.errors import InputError, require_between, suggest
 from lib.progress import progress
@@ -90,8 +84,10 @@ def decide(
     verdicts["impressions"] = cells.by_test(cells.shown).astype(np.int64)
     verdicts["days"] = np.nan
     if "day" in results:
-        span = np.floor(results["day"]).groupby(cells.test).agg(["min", "max"]).diff(axis=1)["max"]
-        verdicts["days"] = (span + ratio(span, cells.days - 1).clip(1)).round().astype(np.int64)
+        days = np.floor(results["day"]).groupby(cells.test)
+        span = days.max() - days.min()
+        last_period = ratio(span, cells.days - 1).clip(1)  # a row may stand for a week
+        verdicts["days"] = (span + last_period).round().astype(np.int64)
     verdicts["split_p"] = np.nan
     if planned_split is not None:
         verdicts["split_p"] = split_p_values(offers, planned_shares(offers, planned_split))
@@ -153,10 +149,11 @@ def lifts(
     """
     cells, offers = _prepare(results, order_spread)
     names = offers["offer"].astype(str)
-    if control is not None and not (names == str(control)).any():
+    is_named = names == str(control)
+    if control is not None and not is_named.any():
         raise InputError(f"No offer is called {control!r}. {suggest(control, names.unique())}")
-    claim = 2 * (names == str(control)) + names.map(lambda name: bool(_CONTROL.search(name)))
-    reference = _highest(claim.to_numpy(), cells.test_of)
+    sounds_like_one = names.map(lambda name: bool(_CONTROL.search(name)))
+    reference = _highest((2 * is_named + sounds_like_one).to_numpy(), cells.test_of)
     contrast = compare_within_days(cells, reference)
     low, high = lift_interval(contrast, bar(_look(cells, contrast)))
     measured = pd.DataFrame({"lift": _lift(contrast), "lift_low": low, "lift_high": high})
@@ -169,11 +166,11 @@ def lifts(
 def compare_within_days(cells: Cells, reference: np.ndarray) -> Contrast:
     """Mantel and Haenszel's comparison of each offer in `cells` with its test's `reference`."""
     is_reference = cells.offer == reference[cells.test]
-    sums = cells.shown, cells.outcome, cells.squares
-    shown, *own_sums = (cells.in_slot(values) for values in sums)
-    shown_other, *other_sums = (cells.in_period(values * is_reference) for values in sums)
+    shown, shown_other = cells.in_slot(cells.shown), cells.in_period(cells.shown * is_reference)
     # Each side's mean and mean square, per impression.
-    own, other = ratio(np.array(own_sums), shown), ratio(np.array(other_sums), shown_other)
+    sums = cells.outcome, cells.squares
+    own = np.array([ratio(cells.in_slot(each), shown) for each in sums])
+    other = np.array([ratio(cells.in_period(each * is_reference), shown_other) for each in sums])
     share = ratio(shown, shown + shown_other)
     weight = cells.shown * (1 - share)  # a day counts for as much as its smaller side allows
 
@@ -183,9 +180,12 @@ def compare_within_days(cells: Cells, reference: np.ndarray) -> Contrast:
 
     # With an uneven split, either side's spread alone can make a lucky streak look certain.
     safer = np.maximum(variance(share), variance(1 - share)).clip(min=0)
-    newest = cells.by_offer(weight * (own[0] + other[0]) * (cells.look == cells.days[cells.test]))
+    is_last_day = cells.look == cells.days[cells.test]
     return Contrast(
-        cells.by_offer(weight * own[0]), cells.by_offer(weight * other[0]), safer, newest
+        own=cells.by_offer(weight * own[0]),
+        other=cells.by_offer(weight * other[0]),
+        variance=safer,
+        newest=cells.by_offer(weight * (own[0] + other[0]) * is_last_day),
     )
 
 
@@ -206,7 +206,8 @@ def lift_interval(contrast: Contrast, bar: np.ndarray) -> tuple[np.ndarray, np.n
 def _judge(cells: Cells, min_lift: float, bar: Bar) -> pd.DataFrame:
     """The leader wins once it has beaten every rival, so more offers need no higher bar."""
     test, ran = cells.test_of, cells.by_offer(cells.shown) > 0
-    leader = _highest(fit_days(cells, cells.shown, cells.outcome)[1] * ran, test)
+    _, strength = fit_days(cells, cells.shown, cells.outcome)
+    leader = _highest(strength * ran, test)
     behind = compare_within_days(cells, leader)
     lead = behind._replace(own=behind.other, other=behind.own)
     height = bar(_look(cells, lead))
@@ -215,6 +216,7 @@ def _judge(cells: Cells, min_lift: float, bar: Bar) -> pd.DataFrame:
     unbeaten = is_rival & (low <= 0)
     alike = (high < min_lift) & (low > 1 / (1 + min_lift) - 1)
     is_open = unbeaten & ~alike
+    # The rival to name is an open one, else an unbeaten one, and among those the closest.
     closeness = ratio(lead.other, lead.own + lead.other).clip(0, 0.9)
     rival = _highest(np.where(is_rival, closeness + unbeaten + is_open, -1), test)
     undecided = (np.bincount(test, is_open) > 0) | (rival == leader)
@@ -243,9 +245,8 @@ def _growth_needed(lead: Contrast, bar: np.ndarray, min_lift: float) -> np.ndarr
 
 def _look(cells: Cells, contrast: Contrast) -> Look:
     days = cells.days[cells.test_of]
-    return Look(
-        days, _error(contrast), days * ratio(contrast.newest, contrast.own + contrast.other)
-    )
+    surge = days * ratio(contrast.newest, contrast.own + contrast.other)
+    return Look(days, _error(contrast), surge)
 
 
 def _error(contrast: Contrast) -> np.ndarray:

@@ -88,27 +88,26 @@ def as_cells(
 ) -> tuple[Cells, pd.DataFrame]:
     """The `results` as arrays, and each offer's totals in the order of its number."""
     tests = results["test"] if "test" in results else pd.Series("all", results.index, name="test")
-    days = results["day"] if "day" in results else pd.Series(0, results.index)
-    offers = results.groupby([tests, "offer"], sort=False)
-    totals = offers[results.columns.intersection(["impressions", "clicks", "revenue", "squares"])]
     clicks = results["clicks"].to_numpy(float)
     outcome, squares = clicks, clicks
     if "revenue" in results:
         sells = (results["revenue"] > 0).groupby(tests).transform("any")
         outcome = np.where(sells, results["revenue"], clicks)
         squares = np.where(sells, results.get("squares", np.nan), clicks)
-    table = totals.sum().reset_index()
-    offer, starts = (
-        offers.ngroup().to_numpy(),
-        stretches(results, tests) if "day" in results else days,
-    )
+    offers = results.groupby([tests, "offer"], sort=False)
+    amounts = results.columns.intersection(["impressions", "clicks", "revenue", "squares"])
+    table, offer = offers[amounts].sum().reset_index(), offers.ngroup().to_numpy()
+    starts = look = np.zeros(len(results), int)
+    if "day" in results:
+        starts = stretches(results, tests)
+        look = np.floor(results["day"]).groupby(tests).rank("dense").to_numpy(int)
     segments = [results["segment"]] if "segment" in results else []
     period = results.groupby([tests, starts, *segments], sort=False).ngroup().to_numpy()
     cells = Cells(
         offer=offer,
         period=period,
         slot=pd.factorize(period * len(table) + offer)[0],
-        look=np.floor(days).groupby(tests).rank("dense").to_numpy(int) * ("day" in results),
+        look=look,
         shown=results["impressions"].to_numpy(float),
         clicks=clicks,
         outcome=outcome,

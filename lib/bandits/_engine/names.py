@@ -115,16 +115,18 @@ def choose_columns(header: list[str], given: dict[str, ColumnName]) -> dict[str,
     outcomes = [found for names in OUTCOMES if (found := _first(names, header))]
     if is_among(taken.get("clicks"), CLICKS) and len(outcomes) > 1:
         unwanted.add("revenue")  # it belongs to the outcome that was passed over
-    for key in (key for key in _USUAL if key not in columns and key not in unwanted):
+    for key, usual in _USUAL.items():
+        if key in columns or key in unwanted:
+            continue
         free = [name for name in header if name not in taken.values()]
         if key == "clicks" and len(rivals := [name for name in outcomes if name in free]) > 1:
             raise InputError(
                 f"The offers could be judged by {' or by '.join(map(repr, rivals))}. "
                 "Set clicks_column to the one that counts."
             )
-        if found := _first(_USUAL[key].prefer or [], free):
+        if found := _first(usual.prefer or [], free):
             taken[key] = found
-            columns[key] = replace(_USUAL[key], prefer=[found], fallback=_USUAL[key].prefer or ())
+            columns[key] = replace(usual, prefer=[found], fallback=usual.prefer or ())
     if is_among(taken.get("clicks"), ["results"]) and (kind := _first(RESULT_KINDS, header)):
         columns["metric"] = Column("text", kind)
     if fraction := _fraction(header, taken):
@@ -155,8 +157,8 @@ def _fraction(header: list[str], taken: dict[str, str]) -> str | None:
         is_both = clicks == impressions or (impressions is None and "/" in clicks)
         return clicks if is_both else None
     outcomes, sizes = set(map(plain, sum(OUTCOMES, []))), set(map(plain, IMPRESSIONS))
-    halves = {name: plain(name).partition("/") for name in header}
-    both = (
-        name for name, (top, _, bottom) in halves.items() if top in outcomes and bottom in sizes
-    )
-    return next(both, None)
+    for name in header:
+        top, _, bottom = plain(name).partition("/")
+        if top in outcomes and bottom in sizes:
+            return name
+    return None

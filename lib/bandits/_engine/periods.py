@@ -72,7 +72,9 @@ def stretches(results: pd.DataFrame, tests: pd.Series) -> np.ndarray:
     days = results["day"].to_numpy(float, copy=True)
     shown, offers = results["impressions"].to_numpy(float), results["offer"].factorize()[0]
     is_late = (results["clicks"] > results["impressions"]).to_numpy()
-    for rows in tests.groupby(tests).indices.values() if is_late.any() else ():
+    if not is_late.any():
+        return days
+    for rows in tests.groupby(tests).indices.values():
         if is_late[rows].any():
             distinct, day = np.unique(days[rows], return_inverse=True)
             _, offer = np.unique(offers[rows], return_inverse=True)
@@ -86,7 +88,8 @@ def stretches(results: pd.DataFrame, tests: pd.Series) -> np.ndarray:
 def is_newest_first(results: pd.DataFrame) -> bool:
     """Whether the impressions in `results` shrink from nearly every day to the next."""
     steps = _series(results)["impressions"].diff()
-    return bool((steps < 0).sum() > 4 * (steps > 0).sum() and (steps < 0).sum() > steps.count() / 2)
+    rises, falls = (steps > 0).sum(), (steps < 0).sum()
+    return bool(falls > 4 * rises and falls > steps.count() / 2)
 
 
 def are_running_totals(results: pd.DataFrame) -> bool:
@@ -99,10 +102,8 @@ def are_running_totals(results: pd.DataFrame) -> bool:
     # A total grows by a smaller and smaller part of itself. Rising daily traffic need not.
     size = series["impressions"].agg(["first", "median", "last", "size"])
     size = size[size["size"] >= MIN_RUNNING_PERIODS]
-    early, late = (
-        (size["median"] + 1) / (size["first"] + 1),
-        (size["last"] + 1) / (size["median"] + 1),
-    )
+    early = (size["median"] + 1) / (size["first"] + 1)
+    late = (size["last"] + 1) / (size["median"] + 1)
     steady = rises["impressions"] > len(steps) / 2 and (20 * falls <= rises).all()
     if steady and (early >= late**2).mean() > 0.5 and not _restlessness(results) > _RESTLESS:
         return True
@@ -162,6 +163,7 @@ def _restlessness(results: pd.DataFrame) -> float:
 
 
 def _series(results: pd.DataFrame) -> "pd.api.typing.DataFrameGroupBy":
+    """Each offer's reported days, in order."""
     keys = [key for key in ("test", "segment", "offer") if key in results]
     reported = results[results["impressions"] > 0]
     return reported.sort_values("day", kind="stable").groupby(keys)

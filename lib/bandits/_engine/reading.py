@@ -20,6 +20,7 @@ MAX_ROWS = 20_000_000
 MAX_TESTS = 50_000
 UNEVEN_SEGMENTS = 0.001
 AMOUNTS = ["impressions", "clicks", "revenue", "squares"]
+_RATE = re.compile(r"%|\b(rate|ctr|cvr)\b", re.IGNORECASE)
 
 
 def read_results(
@@ -60,7 +61,8 @@ def read_results(
         source, columns, max_rows=MAX_ROWS, identified_by=("time", "visitor"), origins=True
     )
     taken, notes = dict(rows.attrs["columns"]), [describe_set_aside(rows)]
-    has_subtotals, rows.attrs = rows.attrs["set_aside"][TOTALS] > 1, {}
+    has_subtotals = rows.attrs["set_aside"][TOTALS] > 1
+    rows.attrs = {}
     rows = _tidy_amounts(_without_notes(rows, notes), taken, notes)
     _fill_down(rows, has_subtotals)
     if test is None and is_among(taken.get("test"), names.GROUPS) and not _hold_rivals(rows):
@@ -114,9 +116,9 @@ def _without_notes(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 def _fill_down(rows: pd.DataFrame, has_subtotals: bool) -> None:
     """Pivot tables name a group on its first row alone. Then no two rows have the same names."""
-    names = rows.filter(["test", "time", "offer", "segment"])
-    named = names.dropna(axis=1, how="all")
-    if has_subtotals and named.shape != names.shape and named.duplicated().any():
+    labels = rows.filter(["test", "time", "offer", "segment"])
+    named = labels.dropna(axis=1, how="all")
+    if has_subtotals and named.shape != labels.shape and named.duplicated().any():
         raise InputError(PIVOT_ADVICE)  # the names stood on the rows of subtotals
     filled = named.groupby(rows["source_file"]).ffill()
     has_inner_level = named.notna().all().any() and filled.notna().all(axis=None)
@@ -136,9 +138,7 @@ def _tidy_amounts(rows: pd.DataFrame, taken: dict[str, str], notes: list[str]) -
     if blanks := (rows["clicks"].isna() & (rows.get("impressions", 1) > 0)).sum():
         notes.append(f"Blank cells in “{taken['clicks']}” count as 0: {blanks:,}.")
     rows["clicks"] = rows["clicks"].fillna(0)
-    is_named_rate = re.search(
-        r"(?i)%|\b(rate|ctr|cvr)\b", taken.get("clicks", "").replace("_", " ")
-    )
+    is_named_rate = _RATE.search(taken.get("clicks", "").replace("_", " "))
     if (rows["clicks"] % 1).any() and (is_named_rate or rows["clicks"].max() < 1):
         raise InputError(
             f"Column {taken['clicks']!r} holds rates. Set clicks_column to a column of counts, or "
@@ -199,7 +199,7 @@ def _is_per_visitor(rows: pd.DataFrame, impressions_given: bool) -> bool:
     if "visitor" in rows and rows["visitor"].nunique() <= n_offers:
         del rows["visitor"]  # the account's owner, perhaps
     if "impressions" in rows:
-        return "visitor" in rows and not impressions_given or rows["impressions"].eq(1).all()
+        return ("visitor" in rows and not impressions_given) or rows["impressions"].eq(1).all()
     if "visitor" in rows or (rows["clicks"].isin([0, 1]).all() and len(rows) > n_offers):
         return True
     raise InputError(
@@ -224,12 +224,13 @@ def _with_days(
     if per_visitor or (kind == "dates" and not _share_periods(dated)):
         dated["day"] = np.floor(day)
     one_each = dated.groupby(["test", "offer"])["day"].nunique().max() == 1
-    is_first_day = per_visitor or time_given or is_among(taken.get("time"), names.DAYS)
     if kind == "files":
         are_totals = one_each or not _share_periods(dated)
     else:
-        is_first_day &= per_visitor or dated.groupby("test")["day"].nunique().max() == 1
-        are_totals = one_each and not is_first_day
+        # One date per offer marks a table of totals, unless this is the first day of a test.
+        is_day_column = time_given or is_among(taken.get("time"), names.DAYS)
+        is_first_day = is_day_column and dated.groupby("test")["day"].nunique().max() == 1
+        are_totals = one_each and not per_visitor and not is_first_day
     return (rows, "") if are_totals else (rows.assign(day=dated["day"]), kind)
 
 
@@ -246,9 +247,8 @@ def _one_spelling(rows: pd.DataFrame, per_visitor: bool) -> pd.Series:
     day = [rows["day"]] if "day" in rows else []
     side_by_side = rows["offer"].groupby([*test, *day, folded]).transform("nunique") > 1
     are_rivals = side_by_side.groupby([*test, folded]).transform("any") & (not per_visitor)
-    return rows["offer"].where(
-        are_rivals, rows["offer"].groupby([*test, folded]).transform("first")
-    )
+    first_spelling = rows["offer"].groupby([*test, folded]).transform("first")
+    return rows["offer"].where(are_rivals, first_spelling)
 
 
 def _visitors(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
@@ -281,8 +281,8 @@ def _latest_export(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     file = pd.Series(periods.file_numbers(rows["source_file"]), rows.index)
     day = rows.get("day", file * 0)
     last_day = day.groupby(file).transform("max")
-    age = last_day.rank(method="dense") * (file.max() + 1) + file
-    earlier = age < age.groupby(keys).transform("max")
+    recency = last_day.rank(method="dense") * (file.max() + 1) + file  # by last day, then by name
+    earlier = recency < recency.groupby(keys).transform("max")
     if not earlier.any():
         return rows
     own = rows["impressions"].groupby([*keys, file]).transform("sum")
@@ -300,14 +300,12 @@ def _with_segments(rows: pd.DataFrame, taken: dict[str, str], notes: list[str]) 
     if "segment" not in rows:
         return rows
     sums = add_up(rows, ["test", "day", "segment", "offer"]).query("impressions > 0")
-    sums = sums.assign(
-        period=sums.groupby([sums.get(key, sums.index * 0) for key in ("test", "day")]).ngroup()
-    )
+    keys = [key for key in ("test", "day") if key in sums]
+    sums = sums.assign(period=sums.groupby(keys).ngroup() if keys else 0)
     shown = sums["impressions"].astype(float)
-    in_period, in_segment, of_offer = (
-        shown.groupby([sums[key] for key in ("period", *keys)]).transform("sum")
-        for keys in ([], ["segment"], ["offer"])
-    )
+    in_period = shown.groupby(sums["period"]).transform("sum")
+    in_segment = shown.groupby([sums["period"], sums["segment"]]).transform("sum")
+    of_offer = shown.groupby([sums["period"], sums["offer"]]).transform("sum")
     # Pearson's test of offer against segment within each period, empty cells included.
     distance = (shown**2 * in_period / (in_segment * of_offer) - shown).sum()
     freedom = (sums.groupby("period")[["segment", "offer"]].nunique() - 1).prod(axis=1).sum()
@@ -337,9 +335,8 @@ def _each_days_own(
 def _checked(results: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     keys = [key for key in ("test", "offer") if key in results]
     totals = results.groupby(keys)[["impressions", "clicks"]].transform("sum")
-    require_between(
-        "The sum of impressions", results["impressions"].astype(float).sum(), 1, MAX_EPISODES
-    )
+    traffic = results["impressions"].astype(float).sum()
+    require_between("The sum of impressions", traffic, 1, MAX_EPISODES)
     if (unseen := (totals["impressions"] == 0) & (results["clicks"] > 0)).any():
         results.loc[unseen, results.columns.intersection(AMOUNTS)] = 0
         notes.append("Clicks on offers that have no impressions are left out.")

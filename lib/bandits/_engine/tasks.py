@@ -3,11 +3,14 @@
 import math
 import random
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
+from lib import parallel
 from lib.bandits._engine import beliefs as field
 from lib.bandits._engine import dynamics
 from lib.bandits._engine.beliefs import LANES, ROOM
@@ -17,6 +20,7 @@ from lib.bandits._engine.scoring import Chooser
 from lib.bandits.policies import Policy
 from lib.bandits.world import World, fit_beta
 from lib.compiling import cached_jit, fingerprint, renamed_copy
+from lib.errors import as_whole
 
 MAX_TASKS = 8  # per policy; each returns its own curves, so this bounds memory
 SCORES_PER_TASK = 8_000_000  # a few milliseconds: less is not worth handing to another thread
@@ -48,10 +52,12 @@ class Outcome(NamedTuple):
 
 def experiment_keys(seed: int, n_experiments: int) -> np.ndarray:
     """Every policy gets the same keys, and so meets the same worlds and the same luck."""
-    return np.random.SeedSequence(seed).generate_state(n_experiments, np.uint64)
+    sequence = np.random.SeedSequence(as_whole("seed", seed, 0, 2**64))
+    return sequence.generate_state(n_experiments, np.uint64)
 
 
-def shares(n_experiments: int, scores_each: int) -> list[slice]:
+def cut(n_experiments: int, scores_each: int) -> list[slice]:
+    """The experiments of each task, in whole blocks."""
     n_tasks = min(math.ceil(n_experiments * scores_each / SCORES_PER_TASK), MAX_TASKS)
     size = LANES * math.ceil(n_experiments / LANES / n_tasks)
     return [slice(start, start + size) for start in range(0, n_experiments, size)]
@@ -113,6 +119,19 @@ def run(task: Task) -> Outcome:
         _run_block(*policy, rules, *block, ledger, history, room, checkpoints, curves, traces)
         regret.append(ledger[REGRET])
     return Outcome(np.concatenate(regret)[: len(task.keys)], curves, traces)
+
+
+def run_all(tasks: dict[str, list[Task]], label: str) -> dict[str, list[Outcome]]:
+    """Run each policy's tasks, all in one parallel map."""
+    outcomes = iter(parallel.map(run, list(chain(*tasks.values())), label=label))
+    return {name: list(islice(outcomes, len(own))) for name, own in tasks.items()}
+
+
+def regrets_of(outcomes: dict[str, list[Outcome]]) -> pd.DataFrame:
+    """A row per experiment and a column per policy."""
+    return pd.DataFrame(
+        {name: np.concatenate([each.regrets for each in own]) for name, own in outcomes.items()}
+    )
 
 
 def run_for_shares(task: Task) -> tuple[np.ndarray, np.ndarray]:
