@@ -141,8 +141,11 @@ def _tidy(outcomes: dict[str, list[engine.Outcome]], episodes: np.ndarray) -> Co
 
 def _long_table(axes: dict[str, Any], **arrays: np.ndarray) -> pd.DataFrame:
     """A row for each entry of the arrays, after its labels along their axes."""
-    labels = pd.MultiIndex.from_product(list(axes.values()), names=list(axes))
-    return labels.to_frame(index=False).assign(**{k: v.ravel() for k, v in arrays.items()})
+    places = np.indices([len(labels) for labels in axes.values()])
+    columns = {
+        name: pd.Index(axes[name]).take(at.ravel()) for name, at in zip(axes, places, strict=True)
+    }
+    return pd.DataFrame(columns | {name: array.ravel() for name, array in arrays.items()})
 
 
 def as_good(regrets: pd.DataFrame) -> pd.Series:
