@@ -1,5 +1,8 @@
 """The agent study's figures. A kind of agent has the same colour in all of them."""
 
+import base64
+import html
+import io
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -7,10 +10,12 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from IPython.display import HTML
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator, PercentFormatter
+from PIL import Image
 
 from lib.intervals import mean_with_margin
 from lib.plots import BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY, Chart, figure, log_axis
@@ -142,6 +147,25 @@ def landscape(sugar: np.ndarray, title: str) -> Chart:
     side.stairs(sugar[:, middle], fill=True, color=SUGAR(0.7))
     side.set(title="Along the dashed line", xlabel="Patch, west to east", ylabel="Sugar")
     return chart
+
+
+def animation(sugar: np.ndarray, paths: pd.DataFrame, alt: str) -> HTML:
+    """A looping GIF of a map of `sugar`, with a frame per step in `paths` and the text `alt`."""
+    zoom = max(1, 350 // max(sugar.shape))
+    ground = (254 * sugar / (sugar.max() or 1)).astype(np.uint8)
+    inks = [*SUGAR(np.arange(255), bytes=True)[:, :3].ravel().tolist(), *AGENT]
+    dot = np.pad(np.ones((zoom - 2, zoom - 2)), 1) if zoom > 3 else np.ones((zoom, zoom))
+    frames = []
+    for _, agents in paths.groupby("step"):
+        taken = np.zeros(sugar.shape)
+        taken[agents["x"], agents["y"]] = 1
+        pixels = np.where(np.kron(taken, dot), 255, np.kron(ground, np.ones_like(dot)))
+        frames.append(Image.fromarray(np.rot90(pixels).astype(np.uint8)))
+        frames[-1].putpalette(inks)
+    gif, waits = io.BytesIO(), [800, *[150] * (len(frames) - 1)]
+    frames[0].save(gif, "GIF", save_all=True, append_images=frames[1:], duration=waits, loop=0)
+    data = base64.b64encode(gif.getvalue()).decode()
+    return HTML(f'<img alt="{html.escape(alt)}" src="data:image/gif;base64,{data}">')
 
 
 def _draw_map(axes: Axes, sugar: np.ndarray) -> AxesImage:

@@ -14,6 +14,12 @@ from lib.bandits.verdicts import MIN_LIFT, SPLIT_ALARM
 from lib.tables import describe_columns
 
 DECISIONS = {
+    "winner": "Winner",
+    "no_difference": "No difference that matters",
+    "continue": "Continue",
+    "check_split": "Check the split",
+}
+IN_A_SENTENCE = {
     "winner": "a winner",
     "no_difference": "no difference that matters",
     "continue": "no verdict yet",
@@ -21,6 +27,7 @@ DECISIONS = {
 }
 MOST_TESTS_TOLD = 4
 MOST_OFFERS_TOLD = 5
+MOST_ROWS_SHOWN = 25
 
 
 def units(results: pd.DataFrame) -> tuple[str, str]:
@@ -57,7 +64,9 @@ def describe_verdicts(
     """The `verdicts` of `decide` at this `min_lift`, with amounts from `tomorrow`'s `plan`."""
     if len(verdicts) > MOST_TESTS_TOLD:
         counts = verdicts["decision"].value_counts()
-        parts = [f"{words} in {counts[key]:,}" for key, words in DECISIONS.items() if key in counts]
+        parts = [
+            f"{words} in {counts[key]:,}" for key, words in IN_A_SENTENCE.items() if key in counts
+        ]
         text = f"Of {len(verdicts):,} tests, there is now {_listed(parts)}."
         if n_small := ((verdicts["decision"] == "winner") & (verdicts["lift"] < min_lift)).sum():
             text += f" Of the winners, {n_small:,} lead by under {_percent(min_lift)}."
@@ -137,8 +146,55 @@ def describe_split(results: pd.DataFrame, verdicts: pd.DataFrame) -> str:
     )
 
 
-def interval(low: float, high: float) -> str:
-    """A lift's interval from `low` to `high`, which may be endless or missing."""
+def overview(offers: pd.DataFrame, verdicts: pd.DataFrame) -> tuple[pd.DataFrame, dict, str]:
+    """A table for people, its formats and a caption: of `offers`, or of many tests' `verdicts`."""
+    outcome, unit = units(offers)
+    are_few = len(verdicts) <= MOST_TESTS_TOLD
+    shown, caption = _by_offer(offers, outcome, unit) if are_few else _by_test(verdicts, unit)
+    if len(shown) > MOST_ROWS_SHOWN:
+        rest = "first rows; offers.csv" if are_few else "most pressing tests; verdict.csv"
+        caption += f" These are the {MOST_ROWS_SHOWN} {rest} has all {len(shown):,}."
+    percent = ".2%" if offers["rate"].min() > 0.001 else ".4%"
+    rate = "#,.4g" if outcome == "revenue" else percent
+    formats = {"lift": "+.1%", "lead": "+.1%", f"{outcome} per {unit}": rate}
+    return shown.head(MOST_ROWS_SHOWN), formats, caption
+
+
+def _by_offer(offers: pd.DataFrame, outcome: str, unit: str) -> tuple[pd.DataFrame, str]:
+    rows = offers.assign(order=offers["test"].factorize()[0])
+    rows = rows.sort_values(["order", "p_best"], ascending=[True, False])
+    columns = {"test": rows["test"]} if rows["test"].nunique() > 1 else {}
+    columns |= {
+        "offer": rows["offer"],
+        "lift": rows["lift"],
+        "95% interval": list(map(_interval, rows["lift_low"], rows["lift_high"])),
+        "chance of being best": rows["p_best"].map(_chance),
+        f"{outcome} per {unit}": rows["rate"],
+        f"{unit}s": rows["impressions"],
+    }
+    days = "allow for the days, and " if _has_days(offers) else ""
+    caption = f"Lifts are over the control. Rates {days}are shrunk towards each other."
+    if days and len(rows) > 2:
+        caption += " Each pair is compared on its own days, so lifts need not subtract."
+    return pd.DataFrame(columns), caption
+
+
+def _by_test(verdicts: pd.DataFrame, unit: str) -> tuple[pd.DataFrame, str]:
+    urgency = {"check_split": 0, "winner": 1, "continue": 2, "no_difference": 3}
+    rows = verdicts.assign(order=verdicts["decision"].map(urgency))
+    rows = rows.sort_values(["order", "low"], ascending=[True, False])
+    columns = {
+        "test": rows["test"],
+        "verdict": rows["decision"].map(DECISIONS),
+        "leader": rows["offer"],
+        "lead": rows["lift"],
+        "95% interval": list(map(_interval, rows["low"], rows["high"])),
+        f"{unit}s": rows["impressions"],
+    }
+    return pd.DataFrame(columns), "The lead is over the closest undecided rival, if any."
+
+
+def _interval(low: float, high: float) -> str:
     if pd.isna(low):
         return "–"
     digits = 2 if min(abs(low), abs(high)) < 0.0005 else 1  # show which side of zero an end is on
@@ -146,8 +202,7 @@ def interval(low: float, high: float) -> str:
     return f"{low:+z.{digits}%} {upper}"
 
 
-def chance(share: float) -> str:
-    """The `share` of draws in which something held, worded so as never to sound certain."""
+def _chance(share: float) -> str:
     if share > 0.99:
         return "over 99%"
     return "under 1%" if share < 0.01 else f"{share:.0%}"
@@ -199,7 +254,7 @@ def _lead(row: Any, plan: pd.DataFrame, outcome: str, unit: str) -> str:
     if pd.isna(row.lift):
         return f"has {outcome}, and on the same days “{row.rival}” has none."
     rival = f"its {which} rival, “{row.rival}”" if len(plan) > 2 else f"“{row.rival}”"
-    reach = interval(row.low, row.high)
+    reach = _interval(row.low, row.high)
     theirs = plan[plan["offer"] == row.rival].iloc[0]
     gain = 10_000 * abs(row.lift) * theirs["observed"] / theirs.get("day_factor", 1)
     less = "less" if outcome == "revenue" else "fewer"

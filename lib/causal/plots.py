@@ -1,4 +1,4 @@
-"""Draw causal graphs, and the estimates of an answer."""
+"""Draw causal graphs, and an answer's estimates and weights."""
 
 import itertools
 import textwrap
@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 
 import networkx as nx
 import numpy as np
+import seaborn as sns
 from matplotlib.axes import Axes
 
-from lib.causal._engine.wording import METHODS, comparison
+from lib.causal._engine.wording import BALANCED, METHODS, comparison
+from lib.causal.estimators import Effects
 from lib.causal.question import Answer
 from lib.errors import InputError
 from lib.plots import (
@@ -73,8 +75,7 @@ def question(answer: Answer) -> Chart:
 
 def estimates(answer: Answer) -> Chart:
     """Each method's estimate and interval in an `answer`, for each level against the reference."""
-    if (effects := answer.effects) is None:
-        raise InputError(f"There is no estimate to draw. {answer.verdict}")
+    effects = _effects(answer)
     table, outcome = effects.estimates, shorten(answer.readable(effects.outcome))
     if not answer.adjust:  # the four methods are then one
         table = table[table["method"] == "crude"]
@@ -95,6 +96,55 @@ def estimates(answer: Answer) -> Chart:
     measure = "Change in percentage points" if effects.is_share else f"Change in average {outcome}"
     ax.set_xlabel(f"{measure}, with 95% intervals")
     return chart
+
+
+def overlap(answer: Answer) -> Chart:
+    """The chance of each level in an `answer`, among those who got it and those who did not."""
+    chances = _effects(answer).propensities
+    levels = chances.columns[1:] if chances.shape[1] == 2 else chances.columns
+    title = "Overlap: could each row have had another level?"
+    alt = "Histograms of the fitted chance of treatment, by the level received."
+    chart, grid = panels(title, len(levels), 3, (8.5, 0.9 + 2.4 * np.ceil(len(levels) / 3)), alt)
+    for axes, level in zip(grid, levels, strict=True):
+        values, received = chances[level].to_numpy(), chances.index == level
+        bins = np.histogram_bin_edges(values, 40)
+        look = {"bins": bins, "stat": "proportion", "element": "step", "alpha": 0.45, "ax": axes}
+        sns.histplot(x=values[~received], color=GREY, label="Did not", **look)
+        sns.histplot(x=values[received], color=ORANGE, label="Received it", **look)
+        is_named = level == "1" and answer.treatment in answer.names
+        name = answer.readable(answer.treatment) + ("" if is_named else f" = {level}")
+        axes.set(title=shorten(name, 78 // min(len(levels), 3)), xlabel="Fitted chance", ylabel="")
+        axes.yaxis.set_major_formatter("{x:.0%}")
+    grid[0].set_ylabel("Share of the group")
+    grid[0].legend()
+    return chart
+
+
+def balance(answer: Answer) -> Chart:
+    """The ten widest gaps that an `answer`'s weights leave, and the ten widest others before."""
+    gaps = _effects(answer).balance
+    remaining = gaps["after"].nlargest(10).index
+    others = gaps["before"].drop(remaining).nlargest(10).index
+    worst = gaps.loc[remaining.union(others)].sort_values("before", ascending=False)
+    title = "Balance in means, tails and products, before and after weighting"
+    title += f" ({len(worst)} of {len(gaps)} gaps)" if len(gaps) > len(worst) else ""
+    alt = "Standardised differences for each covariate."
+    chart, axes = figure(title, size=(8.5, 1.8 + 0.19 * len(worst)), alt=alt)
+    rows, look = np.arange(len(worst)), {"clip_on": False, "legend": False, "ax": axes}
+    sns.scatterplot(x=worst["before"], y=rows, color=GREY, label="Before", **look)
+    sns.scatterplot(x=worst["after"], y=rows, color=BLUE, label="After", **look)
+    axes.axvline(BALANCED, **BASELINE, label="Usual limit")
+    axes.set_yticks(rows, [shorten(answer.readable(term)) for term in worst["term"]], fontsize=9)
+    axes.set(xlim=(0, None), ylim=(len(worst) - 0.3, -0.7))
+    axes.set_xlabel("Widest gap between levels, in standard deviations (lower is better)")
+    chart.legend(loc="outside lower center", ncols=3)
+    return chart
+
+
+def _effects(answer: Answer) -> Effects:
+    if answer.effects is None:
+        raise InputError(f"There is no estimate to draw. {answer.verdict}")
+    return answer.effects
 
 
 def _merge_alike(answer: Answer, fills: Mapping[str, str], apart: list[str]) -> nx.DiGraph:

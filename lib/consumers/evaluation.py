@@ -64,6 +64,22 @@ class Evaluation:
         scores = self.table().loc[list(among), metric]
         return str(scores.idxmin() if metric.endswith(ERRORS) else scores.idxmax())
 
+    def describe_auc(self, model: str, reference: str, names: Mapping[str, str]) -> str:
+        """Words to follow the `model`'s name, on its AUC beside the `reference` among `names`."""
+        gain, low, high = self.against(reference).loc[model].loc[["auc", "auc_low", "auc_high"]]
+        verdict, caveat = self.verdict(model, reference, "auc"), ""
+        if verdict != "no clear difference":
+            verb = "beats" if verdict == "better" else "loses to"
+        elif not (low > 0 or high < 0):
+            verb = "shows no clear difference from"
+        elif abs(gain) < SMALLEST_AUC:
+            verb = "differs too little to matter from"
+        else:
+            verb = "is ahead of" if gain > 0 else "is behind"
+            caveat = f", but perhaps by less than the {SMALLEST_AUC} that matters"
+        figures = f"{gain:+z.3f}; 95% interval {low:+z.3f} to {high:+z.3f}"
+        return f"{verb} {names.get(reference, reference)} in AUC ({figures}){caveat}"
+
     def _of(self, model: str) -> pd.DataFrame:
         if model not in self.draws:
             raise InputError(f"No model {model!r} was evaluated. {suggest(model, self.draws)}")

@@ -7,6 +7,7 @@ import itertools
 import math
 import textwrap
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -249,6 +250,28 @@ def points_figure(title: str, n_rows: int, alt: str) -> tuple[Chart, Axes]:
 def sign_colours(values: Iterable[float]) -> list[str]:
     """For each of the `values`, the colour of raising or of lowering the chance of an order."""
     return [RAISES if value >= 0 else LOWERS for value in values]
+
+
+def basket(series: pd.DataFrame, items: pd.DataFrame, title: str) -> Chart:
+    """Draw one consumer's `series` beside the same `items` of `next_purchases`, with a `title`."""
+    alt = "Each item's past purchases as dots, and its chance in the coming period as a bar."
+    layout: Any = {"size": (8.5, 1.7 + 0.22 * len(items)), "sharey": True, "width_ratios": (3, 2)}
+    chart, (past, coming) = plots.figure(title, 1, 2, alt=alt, **layout)
+    rows, columns = np.nonzero(series.to_numpy())
+    past.plot(series.columns[columns], rows, "s", color="#333333", markersize=5)
+    past.set(xlabel="Periods before the forecast", xlim=(series.columns[0] - 1, -0.2))
+    past.set(title="Bought", ylim=(len(items) - 0.4, -0.6))
+    past.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    names = items.get("item_name", items.get("category", pd.Series("", items.index)))
+    labels = (names + " · ").where(names != "", "") + items["item"]
+    past.set_yticks(range(len(items)), [plots.shorten(label, 42) for label in labels], fontsize=8)
+    colours = np.where(items["in_basket"], BASKET_COLOURS["stack"], "#C8C8C8")
+    coming.barh(range(len(items)), items["probability"], color=colours)
+    coming.set(title="Predicted (blue: in the basket)", xlabel="Chance in the coming period")
+    coming.set_xlim(0, max(0.05, 1.05 * items["probability"].max()))
+    coming.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5], min_n_ticks=2))
+    coming.xaxis.set_major_formatter("{x:.0%}")
+    return chart
 
 
 def _label(metric: str, prefix: str = "") -> str:

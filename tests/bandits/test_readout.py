@@ -4,10 +4,9 @@ import pytest
 from scipy import optimize, special, stats
 
 from lib import bandits
-from lib.bandits import shrinkage, wording
+from lib.bandits import plots, shrinkage, wording
 from lib.bandits.verdicts import Look
 from lib.errors import InputError
-from tests.notebook_code import definitions
 
 ODD_NAMES = ["<script>x</script>", "=1+1", "$5 off $20", "a'b", "购买", "007", "7"]
 MONTH = np.arange(30)
@@ -325,8 +324,7 @@ def test_names_stay_as_written_in_tables_and_figures():
     results = totals([100] * 7, range(7), ODD_NAMES)
     plan = bandits.tomorrow(results).merge(bandits.lifts(results))
     assert list(plan["offer"]) == ODD_NAMES
-    for draw in (definitions("01").offer_rates, definitions("12").offer_lifts):
-        chart = draw(plan, "Offers")
+    for chart in (plots.offer_rates(plan), plots.offer_lifts(plan, 0.02, "Lifts")):
         assert [label.get_text() for label in chart.axes[0].get_yticklabels()] == ODD_NAMES
         assert chart.png()
 
@@ -353,6 +351,6 @@ def test_offers_with_the_same_small_share_are_told_together():
 def test_a_chart_of_many_offers_shows_the_leading_ones():
     orders = 100 + 5 * np.arange(60) + 500 * (np.arange(60) == 59)
     table = pd.DataFrame({"offer": [f"ad {i}" for i in range(60)], "users": 9000, "orders": orders})
-    rates, split = definitions("01").offer_rates(bandits.tomorrow(table), "Rates").axes
+    rates, split = plots.offer_rates(bandits.tomorrow(table)).axes
     assert [label.get_text() for label in rates.get_yticklabels()] == list(table["offer"][:29:-1])
     assert split.texts[1].get_text() == "0.017%"

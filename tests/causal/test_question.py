@@ -162,8 +162,8 @@ def test_figures_draw_with_the_readers_labels(result):
     charts = {
         "Age\nsegment": plots.question(result),
         "“$5 off $20” rather than “None”": plots.estimates(result),
-        "offer = $5 off $20": notebook.overlap_chart(result),
-        "segment = 购买": notebook.balance_chart(result),
+        "offer = $5 off $20": plots.overlap(result),
+        "segment = 购买": plots.balance(result),
         "$5 off $20": notebook.sensitivity_chart(result),
     }
     for label, chart in charts.items():

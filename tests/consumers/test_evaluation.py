@@ -7,7 +7,6 @@ from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
 from lib import consumers
 from lib.consumers.evaluation import resample
 from lib.errors import InputError
-from tests.notebook_code import definitions
 
 METRICS = ("nll", "auc", "average_precision")
 
@@ -85,7 +84,7 @@ def test_a_sure_but_tiny_gain_does_not_count():
     assert result.verdict("tiny", "old", "auc") == "no clear difference"
     unsure = {"old": draws, "new": draws + np.linspace(0.03, 0.001, 100)[:, None]}
     assert consumers.Evaluation(unsure).verdict("new", "old", "auc") == "no clear difference"
-    words = definitions("07").auc_in_words(result, "old", "tiny", {"tiny": "the other"})
+    words = result.describe_auc("old", "tiny", {"tiny": "the other"})
     assert words.startswith("differs too little to matter from the other in AUC (+0.000;")
 
 

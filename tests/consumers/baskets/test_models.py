@@ -6,10 +6,9 @@ import torch
 from scipy.special import expit
 from sklearn.metrics import average_precision_score
 
-from lib.consumers import baskets
+from lib.consumers import baskets, plots
 from lib.consumers.baskets.networks import Tcn
 from lib.consumers.baskets.stack import blend, fit_scale, share_to_log_odds
-from tests.notebook_code import definitions
 
 
 def shop(chance, seed=0, users=40, items=12, weeks=20):
@@ -108,7 +107,7 @@ def test_every_consumer_gets_a_basket_of_their_likeliest_items(rhythmic):
         assert own["in_basket"].is_monotonic_decreasing
     series = baskets.pair_series(history, 10, own.index)
     assert series.loc[own["in_basket"].to_numpy(), -3].mean() > 0.5
-    chart = definitions("10").draw_basket(series, own.assign(item="$5 off $20 购买"), "A basket")
+    chart = plots.basket(series, own.assign(item="$5 off $20 购买"), "A basket")
     assert chart.png()
     assert chart.axes[0].get_yticklabels()[0].get_text() == "$5 off $20 购买"
 
