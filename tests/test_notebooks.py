@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from lib.reports.catalogue import FOLDER, find_notebooks, read_notebook
+from lib.reports.catalogue import FOLDER, find_notebooks, has_tag, read_notebook
 from lib.reports.parameters import read_parameters
+from tests.notebook_code import code_cells
 
 COMMON = {"seed", "output_dir", "scheduler"}
 
@@ -38,3 +39,15 @@ def test_stored_outputs_come_from_one_clean_run(notebook):
         assert output.get("data", True), "a progress line was stored"
         if "image/png" in output.get("data", {}):
             assert output.metadata["image/png"]["alt"]
+
+
+def test_the_models_that_readers_are_invited_to_edit_stay_in_a_run_on_their_own_file():
+    examples = {
+        "01": "def optimistic",
+        "07": "class GRU",
+        "09": "class Trees",
+        "10": "class LastNine",
+    }
+    for number, definition in examples.items():
+        [cell] = [cell for cell in code_cells(number) if definition in cell.source]
+        assert not has_tag(cell, "lesson"), number

@@ -9,9 +9,9 @@ import pandas as pd
 from lib.bandits._engine import tasks as engine
 from lib.bandits._engine.beliefs import LANES
 from lib.bandits.comparison import MAX_EXPERIMENTS, MAX_SCORES, as_good, summarise
-from lib.bandits.offers import comparable_counts, generator, weak_prior
+from lib.bandits.offers import comparable_counts
 from lib.bandits.policies import Policies, resolve
-from lib.bandits.shrinkage import draw_rates
+from lib.bandits.shrinkage import draw_rates, generator, weak_prior
 from lib.bandits.world import World
 from lib.errors import InputError, as_whole
 

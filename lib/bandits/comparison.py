@@ -26,10 +26,13 @@ class Comparison:
     """What `compare` found.
 
     Attributes:
-        summary: A row per policy, lowest regret first.
+        summary: A row per policy, lowest regret first: `regret`, `regret_se`, `regret_median`,
+            `regret_p95` from `p95_low` to `p95_high`, and whether it is `as_good` as the lowest.
         regrets: A row per experiment and a column per policy.
-        curves: A row per policy and recorded episode.
-        offers: A row per policy, recorded episode and offer.
+        curves: A row per `policy` and recorded `episode`: `regret` and `regret_se` so far,
+            `mean_reward` and `mean_regret` per impression, and the estimated rates' `rmse`.
+        offers: A row per `policy`, recorded `episode` and `offer`: the true `rate`, and the mean
+            `estimate` and `impressions`.
     """
 
     summary: pd.DataFrame

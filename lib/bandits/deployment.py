@@ -11,9 +11,9 @@ from scipy.special import chdtrc
 from lib.bandits._engine import tasks as engine
 from lib.bandits._engine.beliefs import LANES
 from lib.bandits._engine.reading import AMOUNTS, read_results
-from lib.bandits.offers import comparable_counts, generator, offer_totals, weak_prior
+from lib.bandits.offers import comparable_counts, offer_totals
 from lib.bandits.policies import RECOMMENDED, Policy, PolicyLike, resolve
-from lib.bandits.shrinkage import estimate_rates
+from lib.bandits.shrinkage import estimate_rates, generator, weak_prior
 from lib.bandits.world import MAX_EPISODES, World, beta_rows
 from lib.errors import InputError, require_between
 from lib.progress import progress

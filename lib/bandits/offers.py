@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from lib.bandits._engine.cells import (
     USUAL_SPREAD,
@@ -12,9 +11,7 @@ from lib.bandits._engine.cells import (
     is_steady,
 )
 from lib.bandits._engine.reading import MAX_TESTS, add_up, read_results
-from lib.bandits.shrinkage import draw_rates
-from lib.bandits.world import World
-from lib.errors import InputError, as_whole, require_between
+from lib.errors import InputError, require_between
 from lib.tables import ColumnName, Source
 
 
@@ -113,34 +110,3 @@ def comparable_counts(offers: pd.DataFrame) -> pd.DataFrame:
     shown = offers["impressions"] * offers.get("day_factor", 1.0) * usable
     named = offers[offers.columns.intersection(["test", "offer"])]
     return named.assign(impressions=shown, clicks=np.minimum(clicks * usable, shown), value=value)
-
-
-def world_of(offers: pd.DataFrame, n_experiments: int = 1000, seed: int = 0) -> World:
-    """A world in which each experiment has its own plausible rates and order of the offers.
-
-    Args:
-        offers: One test's table from `read_offers`. With revenue, clicks get a value, as in
-            `comparable_counts`.
-        n_experiments: How many rows of rates to draw.
-        seed: Fixes the draws.
-    """
-    as_whole("n_experiments", n_experiments, 2, 10**9)
-    if "test" in offers and (n_tests := offers["test"].nunique()) > 1:
-        raise InputError(
-            f"The table holds {n_tests:,} tests, whose offers cannot be pooled. Keep the rows of "
-            "one, or read them all out with notebook 12."
-        )
-    counts = comparable_counts(offers)
-    rates = draw_rates(counts["impressions"], counts["clicks"], int(n_experiments), generator(seed))
-    return World(rates, counts["value"].to_numpy() if "revenue" in offers else None, shuffle=True)
-
-
-def weak_prior(impressions: ArrayLike, clicks: ArrayLike) -> np.ndarray:
-    """The (a, b) of a Beta prior at the rate of `clicks` per `impressions`, weighing one click."""
-    rate = np.add(clicks, 0.5) / np.add(impressions, 1)
-    return np.stack([rate, 1 - rate], axis=-1) / np.minimum(rate, 1 - rate)[..., None]
-
-
-def generator(seed: int) -> np.random.Generator:
-    """Random draws from `seed`, apart from those of the simulator's experiments."""
-    return np.random.default_rng([as_whole("seed", seed, 0, 2**64), 1])

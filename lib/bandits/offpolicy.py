@@ -11,9 +11,8 @@ from lib import parallel
 from lib.bandits._engine import tasks as engine
 from lib.bandits.comparison import stride_for
 from lib.bandits.logs import is_uniform, read_split
-from lib.bandits.offers import generator
 from lib.bandits.policies import Policies, Policy, PolicyLike, resolve
-from lib.bandits.shrinkage import draw_rates
+from lib.bandits.shrinkage import draw_rates, generator
 from lib.bandits.world import World
 from lib.errors import InputError, suggest
 

@@ -1,6 +1,7 @@
 """The built-in policies, and their names.
 
-A policy is a function that scores one offer. Its arguments name what it needs to know.
+A policy is a function that scores one offer. Its arguments name what it needs to know, and
+docs/bandits.md lists them.
 """
 
 import math
@@ -23,24 +24,29 @@ TIE = 1e-12  # times noise, it breaks ties at random and changes no other rankin
 
 @inline
 def smoothed(clicks: float, impressions: float) -> float:
+    """The observed rate, with half a click added so that a new offer has one."""
     return (0.5 + clicks) / (1 + impressions)
 
 
 def random(noise: float) -> float:
+    """An even split."""
     return noise
 
 
 def greedy(clicks: float, impressions: float, value: float) -> float:
+    """The best rate so far. Ties go to the first offer listed."""
     return value * smoothed(clicks, impressions)
 
 
 def greedy_tie_breaker(clicks: float, impressions: float, value: float, noise: float) -> float:
+    """The best rate so far, with ties drawn by lot."""
     return value * (smoothed(clicks, impressions) + TIE * noise)
 
 
 def epsilon_greedy(
     clicks: float, impressions: float, value: float, noise: float, coin: float, epsilon: float = 0.1
 ) -> float:
+    """Greedy, but at random in a share `epsilon` of the episodes."""
     return noise if coin <= epsilon else value * (smoothed(clicks, impressions) + TIE * noise)
 
 
@@ -54,16 +60,19 @@ def decayed_epsilon_greedy(
     n_episodes: float,
     epsilon: float = 0.1,
 ) -> float:
+    """Greedy, but at random in a share that falls from `epsilon` to 0."""
     explore = coin * n_episodes <= epsilon * (n_episodes - episode)
     return noise if explore else value * (smoothed(clicks, impressions) + TIE * noise)
 
 
 def roulette_wheel(clicks: float, impressions: float, value: float, noise: float) -> float:
+    """Each offer in proportion to its rate."""
     # The first of several exponential clocks rings in proportion to its rate.
     return log_single(noise) * single(1 + impressions) / single(value * (0.5 + clicks))
 
 
 def ucb1(clicks: float, impressions: float, value: float, episode: float) -> float:
+    """The rate, plus a bonus that shrinks as the offer is shown."""
     bonus = np.sqrt(single(2 * log(episode + 1)) / single(impressions + 1e-10))
     return value * (smoothed(clicks, impressions) + bonus)
 
@@ -71,18 +80,21 @@ def ucb1(clicks: float, impressions: float, value: float, episode: float) -> flo
 def propensity_smoothing(
     clicks: float, impressions: float, value: float, n_episodes: float, rate: float = 0.5
 ) -> float:
+    """The rate, pulled towards `rate` until the offer has had much of the campaign."""
     weight = math.floor(0.2 * n_episodes)
     trust = impressions / max(weight + impressions, 1.0)
     return value * (rate + trust * (smoothed(clicks, impressions) - rate))
 
 
 def thompson_sampling(sample: float, value: float) -> float:
+    """A draw from the offer's posterior."""
     return value * sample
 
 
 def epsilon_first(
     mean: float, value: float, noise: float, episode: float, n_episodes: float, epsilon: float = 0.1
 ) -> float:
+    """An even split for the first share `epsilon` of the campaign, then greedy."""
     return noise if episode <= epsilon * n_episodes else value * (mean + TIE * noise)
 
 
@@ -120,17 +132,19 @@ def kl_ucb(clicks: float, impressions: float, value: float, age: float, noise: f
     variance = p * (1 - p) if p > 0.5 else 0.25  # the most that any rate above p has
     bound = p + min(math.sqrt(2 * budget * variance), budget + math.sqrt(budget * (budget + 2 * p)))
     y = min(-log(1 - bound) if bound < 1 else 30.0, level / (1 - p), 30.0)
-    y = _newton(_newton(_newton(y, p, level), p, level), p, level)
+    y = newton_step(newton_step(newton_step(y, p, level), p, level), p, level)
     return value * (1 - exp(-y) + TIE * noise)
 
 
 @inline
-def _newton(y: float, p: float, level: float) -> float:
+def newton_step(y: float, p: float, level: float) -> float:
+    """A better `y` for `kl_ucb`'s equation, at the observed rate `p` and this `level`."""
     q = 1 - exp(-y)
     return min(y - ((1 - p) * y - p * log(q) - level) * q / (q - p), 30.0)
 
 
 def optimist(mean: float, sd: float, value: float, width: float = 2.0) -> float:
+    """The posterior mean, plus `width` standard deviations."""
     return value * (mean + width * sd)
 
 
@@ -146,6 +160,7 @@ def finite_horizon(
     n_episodes: float,
     width: float = 1.5,
 ) -> float:
+    """An upper bound that closes as the campaign ends. A larger `width` explores more."""
     # Offers resemble each other, so each is lent one click, or one miss, at their typical rate.
     lent = 1 / min(typical, 1 - typical)
     rate = (clicks + lent * typical) / (impressions + lent)

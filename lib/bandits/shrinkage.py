@@ -8,13 +8,46 @@ from numpy.typing import ArrayLike
 from scipy.special import betaln, softmax
 
 from lib import parallel
-from lib.errors import InputError
+from lib.bandits.offers import comparable_counts
+from lib.bandits.world import World
+from lib.errors import InputError, as_whole
 
 # Candidates for how far the offers of one test lie apart: a standard deviation in log odds.
 SPREADS = np.geomspace(0.005, 2.5, 40)
 _VAGUE = softmax(np.log(SPREADS / (1 + (SPREADS / 0.5) ** 2)))  # half-Cauchy, on this grid
 MAX_DRAWN = 50_000_000
 DRAWS_AT_ONCE = 2_000_000
+
+
+def world_of(offers: pd.DataFrame, n_experiments: int = 1000, seed: int = 0) -> World:
+    """A world in which each experiment has its own plausible rates and order of the offers.
+
+    Args:
+        offers: One test's table from `read_offers`. With revenue, clicks get a value, as in
+            `comparable_counts`.
+        n_experiments: How many rows of rates to draw.
+        seed: Fixes the draws.
+    """
+    as_whole("n_experiments", n_experiments, 2, 10**9)
+    if "test" in offers and (n_tests := offers["test"].nunique()) > 1:
+        raise InputError(
+            f"The table holds {n_tests:,} tests, whose offers cannot be pooled. Keep the rows of "
+            "one, or read them all out with notebook 12."
+        )
+    counts = comparable_counts(offers)
+    rates = draw_rates(counts["impressions"], counts["clicks"], int(n_experiments), generator(seed))
+    return World(rates, counts["value"].to_numpy() if "revenue" in offers else None, shuffle=True)
+
+
+def weak_prior(impressions: ArrayLike, clicks: ArrayLike) -> np.ndarray:
+    """The (a, b) of a Beta prior at the rate of `clicks` per `impressions`, weighing one click."""
+    rate = np.add(clicks, 0.5) / np.add(impressions, 1)
+    return np.stack([rate, 1 - rate], axis=-1) / np.minimum(rate, 1 - rate)[..., None]
+
+
+def generator(seed: int) -> np.random.Generator:
+    """Random draws from `seed`, apart from those of the simulator's experiments."""
+    return np.random.default_rng([as_whole("seed", seed, 0, 2**64), 1])
 
 
 def draw_rates(

@@ -6,7 +6,8 @@ from numpy.typing import ArrayLike
 
 from lib.bandits._engine.reading import MAX_TESTS
 from lib.bandits.logs import MAX_ROWS
-from lib.bandits.offers import generator, read_tests
+from lib.bandits.offers import read_tests
+from lib.bandits.shrinkage import generator
 from lib.errors import InputError, as_whole
 
 MAX_DRAWS = 50_000_000

@@ -21,10 +21,10 @@ def adjustment_set(graph: nx.DiGraph, treatment: str, outcome: str) -> list[str]
     Returns:
         A minimal set of measured variables that blocks every back-door path, or None.
     """
-    allowed = set(_candidates(graph, treatment, outcome))
+    allowed = set(eligible(graph, treatment, outcome))
     # Searching from the outcome favours its causes, which give the narrower intervals.
     found = nx.find_minimal_d_separator(
-        _back_doors(graph, treatment), outcome, treatment, restricted=allowed
+        back_doors(graph, treatment), outcome, treatment, restricted=allowed
     )
     return None if found is None else [node for node in graph if node in found]
 
@@ -37,8 +37,8 @@ def open_path(graph: nx.DiGraph, treatment: str, outcome: str) -> list[str] | No
     Returns:
         The nodes of the `graph` from `treatment` to `outcome`, or None if no path stays open.
     """
-    held = set(_candidates(graph, treatment, outcome))
-    doors = _back_doors(graph, treatment)
+    held = set(eligible(graph, treatment, outcome))
+    doors = back_doors(graph, treatment)
     opened = held.union(*(nx.ancestors(doors, node) for node in held))
     # A state is a node and whether the path came into it along an arrow.
     paths = {(treatment, False): [treatment]}
@@ -70,8 +70,8 @@ def require_nodes(graph: nx.DiGraph, *nodes: str) -> None:
             raise InputError(f"The graph has no node {node!r}. {suggest(node, graph)}")
 
 
-def _candidates(graph: nx.DiGraph, treatment: str, outcome: str) -> list[str]:
-    """Measured causes of either variable, less the treatment's effects: those would bias it."""
+def eligible(graph: nx.DiGraph, treatment: str, outcome: str) -> list[str]:
+    """The `graph`'s measured causes of `treatment` or `outcome`, less the treatment's effects."""
     require_nodes(graph, treatment, outcome)
     if treatment == outcome:
         raise InputError(f"treatment and outcome are both {treatment!r}. Name two variables.")
@@ -80,7 +80,8 @@ def _candidates(graph: nx.DiGraph, treatment: str, outcome: str) -> list[str]:
     return [node for node, known in graph.nodes("measured", True) if known and node in causes]
 
 
-def _back_doors(graph: nx.DiGraph, treatment: str) -> nx.DiGraph:
+def back_doors(graph: nx.DiGraph, treatment: str) -> nx.DiGraph:
+    """The `graph` without arrows out of the `treatment`, so that only back-door paths remain."""
     doors = graph.copy()
     doors.remove_edges_from(list(graph.out_edges(treatment)))
     return doors

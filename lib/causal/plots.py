@@ -104,7 +104,7 @@ def overlap(answer: Answer) -> Chart:
     levels = chances.columns[1:] if chances.shape[1] == 2 else chances.columns
     title = "Overlap: could each row have had another level?"
     alt = "Histograms of the fitted chance of treatment, by the level received."
-    chart, grid = panels(title, len(levels), 3, (8.5, 0.9 + 2.4 * np.ceil(len(levels) / 3)), alt)
+    chart, grid = panels(title, len(levels), 3, (8.5, 1.2 + 2.4 * np.ceil(len(levels) / 3)), alt)
     for axes, level in zip(grid, levels, strict=True):
         values, received = chances[level].to_numpy(), chances.index == level
         bins = np.histogram_bin_edges(values, 40)
@@ -114,9 +114,9 @@ def overlap(answer: Answer) -> Chart:
         is_named = level == "1" and answer.treatment in answer.names
         name = answer.readable(answer.treatment) + ("" if is_named else f" = {level}")
         axes.set(title=shorten(name, 78 // min(len(levels), 3)), xlabel="Fitted chance", ylabel="")
-        axes.yaxis.set_major_formatter("{x:.0%}")
+        axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.10g}%")
     grid[0].set_ylabel("Share of the group")
-    grid[0].legend()
+    chart.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return chart
 
 

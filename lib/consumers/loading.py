@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from lib.consumers import shop
-from lib.consumers._engine import journey, names, purchases, reading
+from lib.consumers._engine import journey, names, reading, row_kinds
 from lib.consumers._engine.reading import find_action
 from lib.consumers.log import Log
 from lib.errors import InputError, require_whole, suggest
@@ -107,7 +107,7 @@ def default_horizon(log: Log) -> float:
 
 def _any_order(events: pd.DataFrame, name: str | None) -> str:
     """A log to be scored may have no orders, or another of the usual names for them."""
-    for candidate in (name, None) if name and purchases.means_purchase(name) else (name,):
+    for candidate in (name, None) if name and row_kinds.means_purchase(name) else (name,):
         with suppress(InputError):
             return find_action(events, candidate)
     return name or reading.ORDER

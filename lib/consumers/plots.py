@@ -31,6 +31,7 @@ MODEL_COLOURS = {
     "session_rnn": plots.GREEN,
     "best_rnn": plots.BLUE,
 }
+MORE_COLOURS = ["#CC6677", "#117733", "#DDCC77", "#AA4499"]  # from Paul Tol's muted palette
 INITIALS = ("auc", "f1", *ERRORS)
 RAISES, LOWERS = plots.RED, plots.BLUE
 MOST_ROWS, MOST_TICKS = 14, 11
@@ -58,7 +59,7 @@ def model_colours(models: Iterable[str]) -> dict[str, str]:
     """A colour for each of the `models`. The built-in ones always have the same."""
     order = list(dict.fromkeys(models))
     taken = {MODEL_COLOURS.get(model) for model in order}
-    spare = [colour for colour in plots.PALETTE if colour not in taken]
+    spare = [colour for colour in [*plots.PALETTE, *MORE_COLOURS] if colour not in taken]
     colours = itertools.cycle(spare)
     return {model: MODEL_COLOURS.get(model) or next(colours) for model in order}
 

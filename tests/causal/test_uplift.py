@@ -235,3 +235,11 @@ def test_a_list_with_damaged_ids_is_refused(ids, cause):
     customers = pd.DataFrame({"customer_id": ids, "age": [30, 40]})
     with pytest.raises(InputError, match=cause):
         causal.read_trial(RECORDS, covariates=["age"], customers=customers)
+
+
+def test_a_close_call_with_contacting_nobody_is_named_beside_the_runner_up():
+    sizes = {"holdout": (10, 50), "coupon": (13, 50), "gift": (14, 50)}
+    rows = [(group, i < buyers) for group, (buyers, n) in sizes.items() for i in range(n)]
+    run = notebook_13(data=pd.DataFrame(rows, columns=["group", "outcome"]), cost=1, margin=25)
+    assert run.policies.loc["everybody: gift", "low"] < 0
+    assert "sending “coupon” to everybody or contacting nobody may earn as much" in run.said

@@ -14,6 +14,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from lib import consumers
 from lib.consumers import DAY, MODELS, Log
 from lib.consumers.models import restore_model
+from lib.consumers.models.paper_rnn import PaperLSTM
 from lib.errors import InputError
 from lib.tables.times import MINUTE
 from lib.trees import as_arrays, boosted_logits
@@ -119,6 +120,20 @@ def test_settings_are_saved_with_the_model(name, split):
     assert np.array_equal(restored.predict_proba(split.test), model.predict_proba(split.test))
 
 
+def test_patience_says_how_long_a_stalled_network_trains(split):
+    epochs = []
+
+    class Stalled(PaperLSTM):
+        def losses(self, batch):
+            return 0 * super().losses(batch)
+
+        def on_train_epoch_start(self):
+            epochs.append(self.current_epoch)
+
+    consumers.make_model("session_rnn", network=Stalled, patience=6).fit(split.train.sample(200))
+    assert epochs == list(range(7))
+
+
 def visits_with(actions, seed):
     """Daily visits of the given actions, as consumer × day × position."""
     user, day, position = np.indices(actions.shape).reshape(3, -1)
@@ -208,6 +223,7 @@ def test_trees_as_arrays_predict_like_scikit_learn():
         ("bestrnn", {}, "Did you mean 'best_rnn'"),
         ("event_rnn", {"widht": 3}, "Did you mean 'width'"),
         ("event_rnn", {"width": 0}, "width must be"),
+        ("event_rnn", {"patience": 0}, "patience must be"),
         ("best_rnn", {"accelerator": "tpu"}, "Unknown accelerator"),
     ],
 )

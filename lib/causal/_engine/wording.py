@@ -101,6 +101,8 @@ def _change(answer: "Answer", effects: Effects, rows: pd.DataFrame) -> str:
     change = f"{'raises' if effect > 0 else 'lowers'} {outcome} by {abs(effect):{spec}}{unit}"
     if low <= 0 <= high:
         change = f"has no clear effect on {outcome}: {effect:+{spec}}{unit}"
+    elif effect < 0:  # "lowers by 2" is unsigned, and the figures that follow are not
+        interval = f"a change of {effect:+{spec}}, with {interval}"
     crude = f"; a plain comparison gives {by_method.loc['crude', 'effect']:+{spec}}"
     return (
         f"{subject[0].upper()}{subject[1:]} {change} ({interval}{crude if answer.adjust else ''})."

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from lib.consumers._engine import coverage, journey, names, purchases, reading
+from lib.consumers._engine import coverage, journey, names, reading, row_kinds
 from lib.errors import InputError
 from lib.tables import ColumnName, Source
 from lib.tables.columns import plain
@@ -72,11 +72,11 @@ def read_orders(
 
 
 def _orders_and_refunds(rows: pd.DataFrame, order: str) -> pd.DataFrame:
-    kept = purchases.is_one_of(rows, "action", (order, *names.REFUND_NAMES))
+    kept = row_kinds.is_one_of(rows, "action", (order, *names.REFUND_NAMES))
     rows = reading.set_aside(rows, ~kept, f"an action other than “{order}”")
-    rows["is_order"] = (rows["action"] == order) & ~purchases.is_return(rows)
+    rows["is_order"] = (rows["action"] == order) & ~row_kinds.is_return(rows)
 
-    void = purchases.is_void(rows) & rows["is_order"]
+    void = row_kinds.is_void(rows) & rows["is_order"]
     if "refund_date" in rows and "refunded_amount" in rows:
         # With a date, a refund is a later event, which must not change what was known before it.
         void &= ~(rows["refund_date"].notna() & (rows["refunded_amount"].abs() > 0))
@@ -122,7 +122,7 @@ def _repeats_its_order(rows: pd.DataFrame, amount: pd.Series, by_price: pd.Serie
     is_of_order = "order" in name or "grand" in name or by_price.notna().any()
     if "order_id" not in rows and not is_of_order:
         return none
-    lines = pd.DataFrame({"order": purchases.order_numbers(rows), "amount": amount})
+    lines = pd.DataFrame({"order": row_kinds.order_numbers(rows), "amount": amount})
     lines = lines[amount.notna() & rows.get("order_id", amount).notna()]
     later = lines["order"].duplicated()
     # In a shop with a single price, the lines of an order agree as well.

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lib.consumers._engine import journey, names
-from lib.consumers._engine.purchases import (
+from lib.consumers._engine.row_kinds import (
     is_like,
     is_one_of,
     is_purchase,

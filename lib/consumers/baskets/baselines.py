@@ -8,8 +8,8 @@ import pandas as pd
 from sklearn.metrics import average_precision_score
 
 from lib import parallel
-from lib.consumers._engine.groups import Groups
 from lib.consumers.baskets.history import History
+from lib.consumers.baskets.line_groups import Groups
 
 HALF_LIVES = (0.5, 1, 2, 3, 4, 6, 8, 10, 13, 17, 26, 52)  # periods
 

@@ -6,8 +6,8 @@ Each function sees only `History.before(day)`. Small constants shrink thin count
 import numpy as np
 import pandas as pd
 
-from lib.consumers._engine.groups import Groups
 from lib.consumers.baskets.history import History
+from lib.consumers.baskets.line_groups import Groups
 
 HALF_LIVES = (1, 3, 9, 27)  # periods
 STEPS = 27  # periods in the series that the LSTM and the TCN read
@@ -41,7 +41,7 @@ class Inputs:
         pair, shelf, user = (Groups(past, key, pairs) for key in ("pair", "shelf", "user"))
         counts = [group.per_period(STEPS) for group in (pair, shelf, user)]
         parts = {
-            "pair": _pair(past, pair, user, decay),
+            "pair": of_pair(past, pair, user, decay),
             "shelf": _shelf(past, pair, shelf, decay),
             "user": _user(past, user, decay, counts[2]),
         }
@@ -56,7 +56,8 @@ class Inputs:
         return pd.DataFrame(table, columns=list(columns), copy=False), series
 
 
-def _pair(past: History, pair: Groups, user: Groups, decay: np.ndarray) -> Columns:
+def of_pair(past: History, pair: Groups, user: Groups, decay: np.ndarray) -> Columns:
+    """The `pair`'s own purchases in the `past`, under each `decay` and among its `user`'s."""
     bought, rhythm, quantity = pair.sum(decay), pair.rhythm(), pair["quantity"]
     days, first, last = rhythm[:, :3].T
     trips_ago = pair.on_lines(user.last(user["user_visit"])) - pair["user_visit"]

@@ -78,6 +78,9 @@ def fit(
         periods: From `split_periods`.
         seed: Of the sample and of training.
         learners: The stack's members by name, built-in or your own. None is `make_learners`'.
+
+    Returns:
+        The fitted baselines and learners, with their weights in the stack.
     """
     learners = make_learners(history) if learners is None else learners
     if taken := learners.keys() & {*BASELINES, "stack"}:

@@ -38,9 +38,14 @@ def make_model(name: str, seed: int = 0, **settings: Any) -> Model:
     """An untrained model.
 
     Args:
-        name: A key of `MODELS`.
+        name: "base_rate", "logistic_context", "logistic", "boosting", "logistic_decayed",
+            "boosting_decayed", "event_rnn", "session_rnn" or "best_rnn".
         seed: Of all that is random in training.
-        settings: Other arguments of that model's class, such as an RNN's `width`.
+        settings: Other arguments of that model's class, such as an RNN's `width`. The event and
+            session RNNs take a `network` of your own. `help` on the model lists them all.
+
+    Returns:
+        A model with `fit(train)` and `predict_proba(examples)`.
     """
     if name not in list(MODELS):
         raise InputError(f"There is no model {name!r}. {suggest(name, MODELS)}")

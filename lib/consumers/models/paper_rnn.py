@@ -70,6 +70,7 @@ class PaperRNN(Recurrent):
         learning_rate: The size of Adam's steps.
         weight_decay: How fast weights shrink towards zero.
         max_epochs: The most passes over the training examples.
+        patience: Stop after this many epochs without progress. None waits about 150 steps.
         network: A class like `PaperLSTM`, to use in its place. Such a model cannot be saved.
     """
 
@@ -78,6 +79,7 @@ class PaperRNN(Recurrent):
     learning_rate: float = 0.02
     weight_decay: float = 0.1
     max_epochs: int = 30
+    patience: int | None = None
     network: Callable[..., Network] | None = None
     n_measures: ClassVar[int]  # inputs beside the actions; the last is the log gap
 
@@ -86,6 +88,8 @@ class PaperRNN(Recurrent):
         require_whole("most_steps", self.most_steps, 2, 5000)
         require_between("learning_rate", self.learning_rate, 1e-6, 1)
         require_between("weight_decay", self.weight_decay, 0, 10)
+        if self.patience is not None:
+            require_whole("patience", self.patience, 1, 10_000)
 
     def fit(self, train: Examples) -> Self:
         """Learn from `train`, and refuse a `network` that reads the future. Returns itself."""
@@ -145,7 +149,7 @@ class PaperRNN(Recurrent):
             self.batches(train[held], stride=stride).kept(),
             averaging=0.97,
             max_epochs=self.max_epochs,
-            patience=int(np.clip(round(150 / len(batches)), 1, 3)),  # about 150 steps
+            patience=self.patience or int(np.clip(round(150 / len(batches)), 1, 3)),
             min_delta=1e-4,
             seed=self.seed,
             accelerator=self.accelerator,
@@ -165,6 +169,7 @@ class EventRNN(PaperRNN):
         learning_rate: The size of Adam's steps.
         weight_decay: How fast weights shrink towards zero.
         max_epochs: The most passes over the training examples.
+        patience: Stop after this many epochs without progress. None waits about 150 steps.
         network: A class like `PaperLSTM`, to use in its place. Such a model cannot be saved.
     """
 
@@ -191,6 +196,7 @@ class SessionRNN(PaperRNN):
         learning_rate: The size of Adam's steps.
         weight_decay: How fast weights shrink towards zero.
         max_epochs: The most passes over the training examples.
+        patience: Stop after this many epochs without progress. None waits about 150 steps.
         network: A class like `PaperLSTM`, to use in its place. Such a model cannot be saved.
     """
 

@@ -98,6 +98,9 @@ def backtest(scorer: Scorer, test: Examples, share: float = 0.1) -> ListCheck:
         scorer: Fitted on what was known before the snapshot.
         test: The snapshot.
         share: The rival is the rule that reached most buyers in this top share, before the test.
+
+    Returns:
+        The share of buyers that each ranking reaches, and the model's AUC beside the rule's.
     """
     require_between("share", share, 0.01, 0.99)
     name = getattr(scorer.model, "name", "") or "your model"
@@ -131,6 +134,9 @@ def rolling_backtests(
         max_examples: As in `fit`.
         seed: As in `fit`.
         share: As in `backtest`.
+
+    Returns:
+        That check, whose `levels` give each period's `expected` and actual `buyers`.
     """
     test, horizon = last_snapshot(examples), round(examples.horizon_days * DAY)
     dates = [test.time[0]]

@@ -22,6 +22,9 @@ def snapshots(log: Log, score_days: float, seed: int = 0) -> Examples:
         log: The shop's events. Its absent days are cut out first.
         score_days: How far ahead of each snapshot an order counts.
         seed: Draws the consumers, in a log that has too many to learn from them all.
+
+    Returns:
+        An example for each date and each consumer known by then.
     """
     require_between("score_days", score_days, 0.25, 365)
     log, horizon = close_holes(log, score_days), whole_days(score_days)

@@ -118,6 +118,9 @@ def recheck(saved: Saved, log: Log, share: float = 0.1) -> Rechecked:
         saved: From `load`.
         log: The new log.
         share: As in `backtest`.
+
+    Returns:
+        The corrected `scorer`, its `check`, and a `note` on what was done.
     """
     scorer, log = saved.scorer, close_holes(log, saved.scorer.score_days)
     days, period = log.days, scorer.score_days

@@ -139,6 +139,9 @@ def fit(name: Any, train: Examples, max_examples: int = 20_000, seed: int = 0) -
         train: Snapshots whose outcome is known.
         max_examples: The commoner outcome is thinned to about this many examples in all.
         seed: Of the thinning and the training.
+
+    Returns:
+        A scorer, whose `score(log)` gives each known consumer's probability.
     """
     model = _untrained(name, seed)
     model.fit(_thin(train, max_examples, seed))

@@ -5,7 +5,8 @@ import pytest
 from scipy.stats import binom
 
 from lib.consumers.baskets import expected_f1
-from lib.consumers.baskets.outcomes import choose, score_baskets
+from lib.consumers.baskets.choice import choose
+from lib.consumers.baskets.outcomes import score_baskets
 
 
 @pytest.mark.parametrize("seed", range(10))

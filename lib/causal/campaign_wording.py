@@ -53,8 +53,10 @@ def decision_in_words(trial: Trial, send: pd.DataFrame, policies: pd.DataFrame) 
             decision += f" After costs, that earns {earned}, or about {total:,.10g} in all."
         else:  # another list may hold more persuadable customers, or none
             decision += f" On the campaign's customers, the same rule earns {earned}, after costs."
-    if chosen == best and simple.loc[second, "over_simple_high"] > 0:
-        decision += f" It is a close call: {_as_action(second)} may earn as much."
+    rivals = dict.fromkeys([second, "nobody"])
+    close = [name for name in rivals if name != best and simple.loc[name, "over_simple_high"] > 0]
+    if chosen == best and close:
+        decision += f" It is a close call: {' or '.join(map(_as_action, close))} may earn as much."
     if not trial.has_covariates:
         return [decision, "No covariates were given, so the customers cannot be told apart."]
     gain = _amount(policies, "most_persuadable", OVER_SIMPLE)
